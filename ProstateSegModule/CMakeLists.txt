@@ -64,6 +64,7 @@ set(MODULE_PYTHON_SCRIPTS
   prostateseg/inference/geometry.py
   prostateseg/inference/locating.py
   prostateseg/inference/measurements.py
+  prostateseg/inference/modalities.py
   prostateseg/inference/orientation.py
   prostateseg/inference/parasagittal.py
   prostateseg/inference/prediction.py

@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,6 @@ import prostateseg
 from prostateseg.errors import Refusal, UnsuitableScan, UnusableModel
 from prostateseg.inference import segmentation
 from prostateseg.inference.predictor import bundled_model_path
-from prostateseg.scans.reading import read_scan
 from Testing.inference.overlap import dice, gland_box, read_case, with_voxels
 from training.splits import VALIDATION_PATIENTS
 
@@ -83,13 +81,6 @@ def test_a_forced_result_is_always_marked_for_review(t2):
     result = prostateseg.segment(upside_down(t2), force=True)
     assert result.review[0].startswith("Segmented anyway")
     assert result.mask.IsSameImageGeometryAs(t2.image)
-
-
-def test_a_wrong_guess_of_the_modality_is_mended_and_marked_for_review(data):
-    scan = read_scan(data / "trus/images/muregpro_068.nii.gz")
-    result = prostateseg.segment(replace(scan, modality="mr"))
-    assert result.modality == "trus"
-    assert "Check the modality" in result.review[0]
 
 
 def test_a_model_for_another_modality_is_refused(phantom):

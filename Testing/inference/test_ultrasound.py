@@ -12,7 +12,7 @@ from prostateseg.inference.orientation import TURNS, bearings, centre_of_echoes
 from prostateseg.inference.predictor import bundled_model_path, load_predictor
 from prostateseg.inference.sampling import prepare
 from prostateseg.scans.masks import read_mask
-from Testing.inference.overlap import dice, gland_box, read_case, with_voxels
+from Testing.inference.overlap import dice, gland_box, with_voxels
 from training.ultrasound.changes import CHANGES, reordered
 from training.ultrasound.phantoms import ultrasound_phantom
 
@@ -43,10 +43,10 @@ def test_a_published_file_with_false_axes_segments_with_no_option(data):
 @pytest.mark.parametrize("turn", [TURNS[index] for index in (3, 13, 22, 28, 39, 42)])
 def test_another_order_of_the_axes_gives_the_same_gland_and_measurements(trus, turn):
     result = segment(reordered(trus.image, turn))
-    assert dice(result.mask, reordered(trus.result.mask, turn)) > 0.98
+    assert dice(result.mask, reordered(trus.result.mask, turn)) > 0.995
     for extent in ("width_mm", "height_mm", "length_mm"):
         assert getattr(result.measurements, extent) == pytest.approx(
-            getattr(trus.result.measurements, extent), abs=2
+            getattr(trus.result.measurements, extent), abs=1
         )
 
 
@@ -81,8 +81,3 @@ def test_a_fan_of_bare_speckle_is_refused(trus):
     fan = sitk.GetArrayViewFromImage(trus.image) > 17
     with pytest.raises(UnsuitableScan):
         segment(with_voxels(np.random.default_rng(0).rayleigh(60, fan.shape) * fan, trus.image))
-
-
-def test_the_ultrasound_model_does_not_outline_mr(data):
-    with pytest.raises(UnsuitableScan):
-        segment(read_case(data, "19")[0])

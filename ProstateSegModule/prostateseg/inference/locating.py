@@ -6,11 +6,12 @@ import itertools
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from prostateseg.inference.geometry import Axes, Point, corners
 from prostateseg.inference.predictor import Predictor
 from prostateseg.inference.sampling import Volume, to_array
-from prostateseg.inference.solid import bounding_box, largest_piece
+from prostateseg.inference.solid import Box, bounding_box, largest_piece
 from prostateseg.scans.grids import transformed
 
 FULLEST = 0.75
@@ -60,16 +61,28 @@ def _look(predictor: Predictor, volume: Volume, axes: Axes, centre: Point, zoom:
     window = predictor.model.window
     grid = window.placed(centre, axes * zoom)
     opinions = predictor(volume, [grid])
-    gland = largest_piece(to_array(opinions.gland[0, 0] * opinions.within[0]) > 0.5)
+    probability = to_array(opinions.gland[0, 0] * opinions.within[0])
+    gland = largest_piece(probability > 0.5)
     if not gland.any():
         return Sighting(centre, zoom, 0.0, 0.0)
-    first, last = np.transpose([(side.start, side.stop - 1) for side in bounding_box(gland)[::-1]])
+    middle, lengths = _soft_box(probability, bounding_box(gland, margin=1))
     return Sighting(
-        transformed(grid, (first + last) / 2),
-        max(1.0, zoom * ((last - first + 1) / window.size).max() / FULLEST),
+        transformed(grid, middle),
+        max(1.0, zoom * (lengths / window.size).max() / FULLEST),
         gland.sum() * abs(np.linalg.det(grid)) / 1000,
         float(opinions.recognised[0, 0]),
     )
+
+
+def _soft_box(probability: NDArray[np.float32], box: Box) -> tuple[Point, Point]:
+    """The gland's middle and lengths along x, y and z, in voxels.
+
+    Each plane counts by its highest probability. With a threshold, a rounding error could move the window
+    by half a voxel, and one scan stored in two ways would get two outlines.
+    """
+    profiles = [probability[box].max(others) for others in ((0, 1), (0, 2), (1, 2))]
+    middle = [np.average(np.r_[side], weights=one) for side, one in zip(box[::-1], profiles, strict=True)]
+    return np.array(middle), np.array([one.sum() for one in profiles])
 
 
 def _tiles(predictor: Predictor, volume: Volume, axes: Axes) -> list[Point]:

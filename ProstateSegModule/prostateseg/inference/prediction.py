@@ -37,9 +37,8 @@ class Prediction:
     grid: Affine
     recognised: float
     """The network's belief that it saw a prostate, in the kind of image that it knows."""
-    scan_grid: Affine
-    scan_size: tuple[int, ...]
-    """With `scan_grid`, the box of the scan without its padding."""
+    scan: Volume
+    """As the network was shown it: blurred, and without its padding."""
 
     @property
     def gland(self) -> NDArray[np.bool_]:
@@ -105,7 +104,6 @@ def _gathered(
         within[box],
         shifted(grid, [side.start for side in box[::-1]]),
         recognised,
-        volume.affine,
-        tuple(volume.size),
+        volume.to(torch.device("cpu")),
     )
     return prediction, bool(gland.sum() > gland[1:-1, 1:-1, 1:-1].sum())

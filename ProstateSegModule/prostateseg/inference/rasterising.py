@@ -29,7 +29,7 @@ def draw_mask(prediction: Prediction, scan: sitk.Image, factors: tuple[int, ...]
     first, stop = np.zeros(3, dtype=int), size
     boxes = (
         (prediction.grid, prediction.probability.shape[::-1]),
-        (prediction.scan_grid, prediction.scan_size),
+        (prediction.scan.affine, tuple(prediction.scan.size)),
     )
     for box_grid, box_size in boxes:
         reach = transformed(

@@ -71,8 +71,8 @@ def prepare(image: sitk.Image, window: Window) -> Volume:
     box = content_box(voxels)
     voxels = voxels[box]
     affine = shifted(affine_of(image), [side.start for side in box[::-1]])
-    stride = max(1, round((voxels[0].size * len(voxels) / 5e4) ** 0.5))
-    low, high = np.percentile(voxels[:, ::stride, ::stride].astype(np.float64), [0.1, 99.8])
+    lattice = voxels[np.ix_(*map(_spread_over, voxels.shape))]
+    low, high = np.percentile(lattice.astype(np.float64), [0.1, 99.8])
     span = (high - low) or 1.0
 
     spacing = spacing_of(affine)
@@ -89,6 +89,12 @@ def prepare(image: sitk.Image, window: Window) -> Volume:
         slabs.append(down @ (scaled.div_(span).clamp_(0, 4).float() @ across.T))
     blurred = torch.tensordot(through, torch.cat(slabs), dims=1)
     return Volume(blurred, subdivided(affine, np.divide(blurred.shape, voxels.shape)[::-1]))
+
+
+def _spread_over(length: int) -> NDArray[np.intp]:
+    """Up to 48 indices, the same from either end, so that the direction of an axis changes nothing."""
+    half = np.linspace(0, length - 1, 48)[:24].round().astype(np.intp)
+    return np.union1d(half, length - 1 - half)
 
 
 def _blurring(length: int, spacing_mm: float, resolved_mm: float) -> Tensor:

@@ -13,17 +13,15 @@ import SimpleITK as sitk
 import torch
 
 from prostateseg.errors import Refusal, UnsuitableScan, UnusableModel
+from prostateseg.inference.modalities import KINDS, first_convincing, modalities_to_try, shows_a_gland
 from prostateseg.inference.prediction import predict
 from prostateseg.inference.predictor import bundled_model_path, load_predictor
 from prostateseg.inference.result import Result
-from prostateseg.inference.review import LEAST_RECOGNISED
 from prostateseg.inference.sampling import Volume
 from prostateseg.inference.settings import PRESETS, Device, Nre, Preset, Quality, nre_factors
 from prostateseg.scans.reading import read_scan, scan_from_image
 from prostateseg.scans.scan import Modality, Scan
 
-KINDS = {"mr": "T2-weighted MR", "trus": "3D transrectal ultrasound"}
-LEAST_ML = 3.0
 FORCED = "Segmented anyway, so check the whole outline."
 OVERRULE = "If it is a prostate scan all the same, use --force (in Slicer, Segment anyway)."
 
@@ -64,21 +62,13 @@ def segment(
 
     report(0.2, "Outlining the gland")
     certain = modality or (scan.modality if scan.modality_source == "header" else None)
-    kinds = [certain] if certain else _modalities_to_try(scan)
+    kinds = [certain] if certain else modalities_to_try(scan)
     paths = [Path(model)] if model is not None else [bundled_model_path(kind) for kind in kinds]
-    cautions = [f"{FORCED} {doubt}" for doubt in scan.doubts]
-    attempts = []
-    for path in paths:
-        attempts.append(result := _run(scan, path, device, PRESETS[quality], factors, certain))
-        if _shows_a_gland(result):
-            if len(attempts) > 1:
-                cautions.append(
-                    f"The scan looked like {KINDS[scan.modality]}, but only the model for "
-                    f"{KINDS[result.modality]} found a gland. Check the modality and the outline."
-                )
-            break
-    else:
-        result = attempts[0]
+    result, doubt = first_convincing(
+        _run(scan, path, device, PRESETS[quality], factors, certain) for path in paths
+    )
+    cautions = [*(f"{FORCED} {doubt}" for doubt in scan.doubts), *filter(None, [doubt])]
+    if not shows_a_gland(result):
         ground = (
             f"{scan.name} shows no prostate that the model for {KINDS[result.modality]} recognises. "
             "It may be another modality, sequence or body part, miss the gland, or have a wrong orientation "
@@ -129,24 +119,8 @@ def _run(
     return run_on("cpu", f"The GPU {cause}, so the CPU did the work.")
 
 
-def _modalities_to_try(scan: Scan) -> list[Modality]:
-    """A guess from the image can be wrong, so the other model may get a turn.
-
-    The ultrasound model is easily fooled by MR, so it gets one only on a grid that a probe could have made.
-    """
-    if scan.modality == "trus":
-        return ["trus", "mr"]
-    spacing = np.array(scan.image.GetSpacing())
-    probe_sized = spacing.max() <= 1.01 and (spacing * scan.image.GetSize()).max() <= 160
-    return ["mr", "trus"] if probe_sized else ["mr"]
-
-
 def _best_device() -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
-
-
-def _shows_a_gland(result: Result) -> bool:
-    return result.prediction.recognised >= LEAST_RECOGNISED and result.prediction.volume_ml >= LEAST_ML
 
 
 def _check_choice(name: str, value: str, choices: object) -> None:

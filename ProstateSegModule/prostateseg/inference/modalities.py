@@ -1,0 +1,65 @@
+"""Which modality's model to believe, when no header says."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from prostateseg.inference.geometry import nearest_anatomical_axes
+from prostateseg.inference.predictor import bundled_model_path, load_predictor
+from prostateseg.inference.result import Result
+from prostateseg.inference.review import LEAST_RECOGNISED, WELL_RECOGNISED
+from prostateseg.scans.grids import transformed
+from prostateseg.scans.scan import Modality, Scan
+
+KINDS = {"mr": "T2-weighted MR", "trus": "3D transrectal ultrasound"}
+LEAST_ML = 3.0
+CHECK = "Check the modality and the outline."
+
+
+def modalities_to_try(scan: Scan) -> list[Modality]:
+    """A guess from the image can be wrong, so the other model may get a turn.
+
+    The ultrasound model is easily fooled by MR, so it gets one only on a grid that a probe could have made.
+    """
+    if scan.modality == "trus":
+        return ["trus", "mr"]
+    spacing = np.array(scan.image.GetSpacing())
+    probe_sized = spacing.max() <= 1.01 and (spacing * scan.image.GetSize()).max() <= 160
+    return ["mr", "trus"] if probe_sized else ["mr"]
+
+
+def first_convincing(attempts: Iterator[Result]) -> tuple[Result, str | None]:
+    """With a reason to doubt its modality. The second attempt is made only if the first does not convince."""
+    first = next(attempts)
+    mistaken = shows_a_gland(first) and _is_mr_taken_for_ultrasound(first)
+    if shows_a_gland(first) and not mistaken:
+        return first, None
+    if second := next(filter(shows_a_gland, attempts), None):
+        return second, (
+            f"The scan looked like {KINDS[first.modality]}, but it suits the model for "
+            f"{KINDS[second.modality]}, which outlined it. {CHECK}"
+        )
+    return (
+        first,
+        f"It was outlined as ultrasound, but looks like {KINDS['mr']}. {CHECK}" if mistaken else None,
+    )
+
+
+def shows_a_gland(result: Result) -> bool:
+    return result.prediction.recognised >= LEAST_RECOGNISED and result.prediction.volume_ml >= LEAST_ML
+
+
+def _is_mr_taken_for_ultrasound(result: Result) -> bool:
+    """The MR model has one look at the gland.
+
+    The ultrasound model cannot be the judge: it must accept scanners unlike its own, and so accepts much MR.
+    """
+    scan, prediction = result.scan, result.prediction
+    if result.modality == "mr" or (scan.modality, scan.modality_source) == ("trus", "header"):
+        return False
+    predictor = load_predictor(bundled_model_path("mr"), "cpu")
+    centre = transformed(prediction.grid, np.argwhere(prediction.gland).mean(axis=0)[::-1])
+    grid = predictor.model.window.placed(centre, nearest_anatomical_axes(prediction.scan.affine))
+    return float(predictor(prediction.scan, [grid]).recognised) >= WELL_RECOGNISED

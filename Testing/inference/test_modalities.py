@@ -1,0 +1,43 @@
+from dataclasses import replace
+
+import pytest
+
+import prostateseg
+from prostateseg.errors import UnsuitableScan
+from prostateseg.scans.reading import read_scan, scan_from_image
+from Testing.inference.overlap import dice, gland_box, read_case
+from training.ultrasound.phantoms import ultrasound_phantom
+
+
+def test_ultrasound_that_is_guessed_to_be_mr_is_mended_and_marked_for_review(data):
+    scan = read_scan(data / "trus/images/muregpro_068.nii.gz")
+    result = prostateseg.segment(replace(scan, modality="mr"), quality="fast")
+    assert result.modality == "trus"
+    assert "Check the modality" in result.review[0]
+
+
+@pytest.mark.parametrize("number", ["09", "33", "39"])
+def test_a_tight_crop_of_mr_that_is_guessed_to_be_ultrasound_gets_the_mr_model(data, number):
+    image, label = read_case(data, number)
+    scan = replace(scan_from_image(image[gland_box(label, 6)]), modality="trus")
+    result = prostateseg.segment(scan, quality="fast")
+    assert result.modality == "mr"
+    assert "Check the modality" in result.review[0]
+    assert dice(result.mask, label) > 0.85
+
+
+@pytest.mark.parametrize("number", ["07", "14", "19", "33"])
+@pytest.mark.parametrize("margin_mm", [6, 40])
+def test_mr_that_is_said_to_be_ultrasound_never_passes_in_silence(data, number, margin_mm):
+    image, label = read_case(data, number)
+    try:
+        said = prostateseg.segment(image[gland_box(label, margin_mm)], modality="trus", quality="fast").review
+    except UnsuitableScan as refusal:
+        said = [str(refusal)]
+    assert "modality" in " ".join(said)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_unfamiliar_ultrasound_is_not_taken_for_mr(seed):
+    result = prostateseg.segment(ultrasound_phantom(seed)[0], modality="trus", quality="fast")
+    assert (result.modality, result.cautions) == ("trus", ())
