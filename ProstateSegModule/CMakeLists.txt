@@ -60,6 +60,7 @@ set(MODULE_PYTHON_SCRIPTS
   prostateseg/exports/terminology.py
   prostateseg/exports/together.py
   prostateseg/inference/__init__.py
+  prostateseg/inference/edges.py
   prostateseg/inference/enhancement.py
   prostateseg/inference/geometry.py
   prostateseg/inference/locating.py

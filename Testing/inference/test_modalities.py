@@ -4,6 +4,8 @@ import pytest
 
 import prostateseg
 from prostateseg.errors import UnsuitableScan
+from prostateseg.inference.modalities import modalities_to_try
+from prostateseg.inference.predictor import bundled_model_path
 from prostateseg.scans.reading import read_scan, scan_from_image
 from Testing.inference.overlap import dice, gland_box, read_case
 from training.ultrasound.phantoms import ultrasound_phantom
@@ -41,3 +43,13 @@ def test_mr_that_is_said_to_be_ultrasound_never_passes_in_silence(data, number, 
 def test_unfamiliar_ultrasound_is_not_taken_for_mr(seed):
     result = prostateseg.segment(ultrasound_phantom(seed)[0], modality="trus", quality="fast")
     assert (result.modality, result.cautions) == ("trus", ())
+
+
+def test_a_model_of_the_other_modality_is_marked_for_review(t2):
+    scan = replace(t2.result.scan, modality="trus")
+    result = prostateseg.segment(scan, model=bundled_model_path("mr"), quality="fast")
+    assert "but the model is for T2-weighted MR" in result.review[0]
+
+
+def test_plain_mr_that_its_model_refuses_is_not_offered_to_the_ultrasound_model(t2):
+    assert list(modalities_to_try(t2.result.scan)) == ["mr"]

@@ -7,7 +7,6 @@ import pytest
 import SimpleITK as sitk
 
 import prostateseg
-from prostateseg.errors import UnsuitableScan
 from prostateseg.inference.orientation import TURNS, bearings, centre_of_echoes
 from prostateseg.inference.predictor import bundled_model_path, load_predictor
 from prostateseg.inference.sampling import prepare
@@ -18,7 +17,7 @@ from training.ultrasound.phantoms import ultrasound_phantom
 
 
 def segment(image):
-    return prostateseg.segment(image, modality="trus", quality="fast")
+    return prostateseg.segment(image, quality="fast")
 
 
 @pytest.fixture(scope="module")
@@ -59,11 +58,20 @@ def test_the_compass_finds_the_back_and_the_head_of_a_phantom_stored_any_way():
 
 
 @pytest.mark.parametrize(
-    "change", ["1 mm voxels", "wide black margins", "oblique about all three axes", "histogram equalised"]
+    "change",
+    [
+        "1 mm voxels",
+        "wide black margins",
+        "oblique about all three axes",
+        "histogram equalised",
+        "0.5 mm pixels in 3 mm steps",
+    ],
 )
 def test_the_gland_is_found_as_another_scanner_would_store_it(trus, change):
     image, label = CHANGES[change](trus.image, trus.label)
-    assert dice(segment(image).mask, label) > dice(trus.result.mask, trus.label) - 0.04
+    result = segment(image)
+    assert (result.modality, result.review) == ("trus", [])
+    assert dice(result.mask, label) > dice(trus.result.mask, trus.label) - 0.04
 
 
 def test_a_gland_that_fills_a_volume_of_fine_voxels_is_outlined(trus):
@@ -77,7 +85,19 @@ def test_a_gland_that_runs_past_the_edge_is_outlined_up_to_it_and_flagged(trus):
     assert any("cut off" in reason for reason in result.review)
 
 
-def test_a_fan_of_bare_speckle_is_refused(trus):
-    fan = sitk.GetArrayViewFromImage(trus.image) > 17
-    with pytest.raises(UnsuitableScan):
-        segment(with_voxels(np.random.default_rng(0).rayleigh(60, fan.shape) * fan, trus.image))
+@pytest.mark.parametrize("lost", ["sweep", "both sides", "depth", "frames"])
+@pytest.mark.parametrize("background", [0, 12])
+def test_a_gland_that_runs_past_the_fan_is_flagged(trus, lost, background):
+    voxels, gland = sitk.GetArrayFromImage(trus.image), sitk.GetArrayViewFromImage(trus.label) > 0
+    z, y, x = np.indices(voxels.shape)
+    forward, left = y[gland].max() + 14 - y, x - x[gland].mean()
+    angle = np.arctan2(left, forward)
+    reach = {"sweep": angle, "both sides": abs(angle), "depth": np.hypot(left, forward), "frames": z + y / 3}
+    voxels[reach[lost] > np.quantile(reach[lost][gland], 0.75)] = background
+    result = segment(reordered(with_voxels(voxels, trus.image), TURNS[22]))
+    assert any("cut off" in reason for reason in result.review)
+
+
+def test_a_volume_whose_voxel_size_was_lost_is_flagged(trus):
+    bare = sitk.GetImageFromArray(sitk.GetArrayFromImage(trus.image))
+    assert any("voxel size" in reason for reason in segment(bare).review)

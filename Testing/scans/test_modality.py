@@ -4,6 +4,7 @@ import SimpleITK as sitk
 
 from prostateseg.scans.modality import modality_from_image
 from Testing.scans.volumes import array, like, volume
+from training.ultrasound.phantoms import ultrasound_phantom
 
 CASES = [
     ("trus", "muregpro_066", "trus"),
@@ -64,3 +65,24 @@ def test_fine_or_stepped_ultrasound_with_its_speckle_is_recognised(data, spacing
 
 def test_thin_slice_mr_of_the_whole_pelvis_is_mr():
     assert modality_from_image(volume(spacing=(4, 4, 1), shape=(30, 90, 90))) == "mr"
+
+
+@pytest.mark.parametrize("case", ["065", "068"])
+@pytest.mark.parametrize("spacing", [0.8, (0.5, 0.5, 2.0), (0.3, 0.3, 5.0)])
+@pytest.mark.parametrize("margin", ["black", "lettered", "dithered"])
+def test_ultrasound_is_recognised_within_a_screen_full_of_margin(data, case, spacing, margin):
+    image = resampled(sitk.ReadImage(data / "trus/images" / f"muregpro_{case}.nii.gz"), spacing)
+    before, after = ((np.divide(mm, spacing)).astype(int).tolist() for mm in ((90, 20, 0), (40, 60, 0)))
+    framed = sitk.ConstantPad(image, before, after)
+    voxels, random = array(framed).copy(), np.random.default_rng(0)
+    if margin == "lettered":
+        voxels[:, 2:12, 2:30] = 255 * (random.random((10, 28)) < 0.4)
+        voxels[:, ::6, -6:-2] = 255
+    elif margin == "dithered":
+        voxels = np.maximum(voxels, random.integers(0, 2, voxels.shape, dtype=np.uint8))
+    assert modality_from_image(like(framed, voxels)) == "trus"
+
+
+def test_simulated_ultrasound_that_the_regression_never_saw_is_mostly_recognised():
+    found = [modality_from_image(ultrasound_phantom(seed)[0]) for seed in range(10)]
+    assert found.count("trus") >= 9

@@ -11,6 +11,7 @@ from prostateseg.inference.predictor import bundled_model_path, load_predictor
 from prostateseg.inference.result import Result
 from prostateseg.inference.review import LEAST_RECOGNISED, WELL_RECOGNISED
 from prostateseg.scans.grids import transformed
+from prostateseg.scans.modality import could_be_ultrasound
 from prostateseg.scans.scan import Modality, Scan
 
 KINDS = {"mr": "T2-weighted MR", "trus": "3D transrectal ultrasound"}
@@ -18,16 +19,16 @@ LEAST_ML = 3.0
 CHECK = "Check the modality and the outline."
 
 
-def modalities_to_try(scan: Scan) -> list[Modality]:
+def modalities_to_try(scan: Scan) -> Iterator[Modality]:
     """A guess from the image can be wrong, so the other model may get a turn.
 
-    The ultrasound model is easily fooled by MR, so it gets one only on a grid that a probe could have made.
+    The ultrasound model is easily fooled by MR, so it gets none on a scan that is plainly MR.
     """
+    yield scan.modality
     if scan.modality == "trus":
-        return ["trus", "mr"]
-    spacing = np.array(scan.image.GetSpacing())
-    probe_sized = spacing.max() <= 1.01 and (spacing * scan.image.GetSize()).max() <= 160
-    return ["mr", "trus"] if probe_sized else ["mr"]
+        yield "mr"
+    elif could_be_ultrasound(scan.image):
+        yield "trus"
 
 
 def first_convincing(attempts: Iterator[Result]) -> tuple[Result, str | None]:

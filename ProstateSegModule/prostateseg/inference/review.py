@@ -8,7 +8,9 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
+from prostateseg.inference.edges import is_cut_off
 from prostateseg.inference.prediction import Prediction
+from prostateseg.scans.doubts import has_bare_geometry
 from prostateseg.scans.grids import affine_of, transformed
 
 LEAST_CONFIDENCE = {"mr": 0.871, "trus": 0.86}
@@ -17,8 +19,6 @@ LEAST_RECOGNISED = 0.5
 """Below this the scan is refused."""
 WELL_RECOGNISED = 0.8
 PLAUSIBLE_ML = (10.0, 200.0)
-CUT_SHARE = 0.3
-"""A gland is cut off if, at the scan's edge, it still has this share of its largest cross-section."""
 
 
 def confidence(prediction: Prediction) -> float:
@@ -37,7 +37,7 @@ def reasons_to_review(prediction: Prediction, scan: sitk.Image, modality: str, v
     if not volume_ml:
         return ["No gland was found, so the mask is empty."]
     reasons = []
-    if _cut_off(prediction):
+    if is_cut_off(prediction):
         reasons.append(
             "The gland reaches the edge of the scan and may be cut off, so its volume may be too small."
         )
@@ -46,19 +46,14 @@ def reasons_to_review(prediction: Prediction, scan: sitk.Image, modality: str, v
         reasons.append(
             f"At {volume_ml:.0f} ml the gland is unusually {size}. Check the outline and the voxel size."
         )
+    elif has_bare_geometry(scan):
+        reasons.append(
+            "The voxels are exactly 1 mm and the origin is 0, as when a scan's geometry is lost. Check the "
+            "voxel size, on which every measurement depends."
+        )
     if confidence(prediction) < LEAST_CONFIDENCE[modality] or prediction.recognised < WELL_RECOGNISED:
         reasons.append(f"The model's confidence in this outline is low. {_slices_to_check(prediction, scan)}")
     return reasons
-
-
-def _cut_off(prediction: Prediction) -> bool:
-    gland, beyond = prediction.gland, ~prediction.within
-    for axis in range(3):
-        planes, outside = np.moveaxis(gland, axis, 0), np.moveaxis(beyond, axis, 0)
-        at_edge = max((planes[1:] & outside[:-1]).sum(), (planes[:-1] & outside[1:]).sum())
-        if at_edge > CUT_SHARE * planes.sum(axis=(1, 2)).max():
-            return True
-    return False
 
 
 def _slices_to_check(prediction: Prediction, scan: sitk.Image) -> str:

@@ -13,7 +13,7 @@ import SimpleITK as sitk
 import torch
 
 from prostateseg.errors import Refusal, UnsuitableScan, UnusableModel
-from prostateseg.inference.modalities import KINDS, first_convincing, modalities_to_try, shows_a_gland
+from prostateseg.inference.modalities import CHECK, KINDS, first_convincing, modalities_to_try, shows_a_gland
 from prostateseg.inference.prediction import predict
 from prostateseg.inference.predictor import bundled_model_path, load_predictor
 from prostateseg.inference.result import Result
@@ -23,6 +23,7 @@ from prostateseg.scans.reading import read_scan, scan_from_image
 from prostateseg.scans.scan import Modality, Scan
 
 FORCED = "Segmented anyway, so check the whole outline."
+CHOOSE = "If the modality is wrong, set it with --modality (in Slicer, Modality)."
 OVERRULE = "If it is a prostate scan all the same, use --force (in Slicer, Segment anyway)."
 
 
@@ -63,10 +64,13 @@ def segment(
     report(0.2, "Outlining the gland")
     certain = modality or (scan.modality if scan.modality_source == "header" else None)
     kinds = [certain] if certain else modalities_to_try(scan)
-    paths = [Path(model)] if model is not None else [bundled_model_path(kind) for kind in kinds]
+    paths = [Path(model)] if model is not None else map(bundled_model_path, kinds)
     result, doubt = first_convincing(
         _run(scan, path, device, PRESETS[quality], factors, certain) for path in paths
     )
+    if not (doubt or certain) and result.modality != scan.modality:
+        looks, made_for = KINDS[scan.modality], KINDS[result.modality]
+        doubt = f"The scan looks like {looks}, but the model is for {made_for}. {CHECK}"
     cautions = [*(f"{FORCED} {doubt}" for doubt in scan.doubts), *filter(None, [doubt])]
     if not shows_a_gland(result):
         ground = (
@@ -75,7 +79,8 @@ def segment(
             "or voxel size in its header."
         )
         if not force:
-            raise UnsuitableScan(f"{ground} {OVERRULE}")
+            choose = "" if certain or model is not None else f"{CHOOSE} "
+            raise UnsuitableScan(f"{ground} {choose}{OVERRULE}")
         cautions.append(f"{FORCED} {ground}")
     report(1.0, "Done")
     return replace(result, cautions=tuple(cautions))

@@ -82,12 +82,16 @@ def _is_ct(values: NDArray[np.float64]) -> bool:
     return air_and_body or fat_and_muscle
 
 
+def has_bare_geometry(image: sitk.Image) -> bool:
+    """What a stack of pictures or a plain array gets when it is saved as a volume."""
+    return np.allclose(image.GetSpacing(), 1, atol=1e-6) and not any(image.GetOrigin())
+
+
 def _has_lost_its_spacing(image: sitk.Image) -> bool:
     """A real scan with 1 mm slices has enough of them to hold the gland."""
     (slices, step_mm), *sides = sorted(zip(image.GetSize(), image.GetSpacing(), strict=True))
-    is_bare = np.allclose(image.GetSpacing(), 1, atol=1e-6) and not any(image.GetOrigin())
     return (
         math.isclose(step_mm, 1, abs_tol=1e-6)
-        and slices <= (50 if is_bare else 32)
+        and slices <= (50 if has_bare_geometry(image) else 32)
         and min(map(math.prod, sides)) >= 4 * slices
     )

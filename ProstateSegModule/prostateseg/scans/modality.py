@@ -3,25 +3,41 @@
 import numpy as np
 import SimpleITK as sitk
 
+from prostateseg.scans.grids import Affine
 from prostateseg.scans.scan import Modality
-from prostateseg.scans.texture import content_box, texture_features
+from prostateseg.scans.texture import texture_features, tissue_box
 
 # A logistic regression on the texture, as `python -m training.fit_modality` prints it.
 _WEIGHTS = (
-    *(23.32, 36.44, -30.82, 11.43, -57.02, 0.11, 62.97),
-    *(-63.17, -41.4, -11.84, -66.48, -1.58, 3.5, 2.09),
+    *(22.29, 34.16, -25.44, 9.86, -74.67, 1.84, 113.1),
+    *(-71.05, -22.34, 2.69, -57.24, -2.9, 3.49, 0.61),
 )
-_BIAS = 94.33
+_BIAS = 53.25
 
 
 def modality_from_image(image: sitk.Image) -> Modality:
+    return "trus" if _log_odds_of_ultrasound(image) > 0 else "mr"
+
+
+def could_be_ultrasound(image: sitk.Image) -> bool:
+    """The texture is known from one scanner only, so a grid that a probe would make is enough."""
+    is_probe_sized = max(image.GetSpacing()) <= 1.01 and _width_mm(image, *tissue_box(image)) <= 160
+    return is_probe_sized or _log_odds_of_ultrasound(image) > -5
+
+
+def _log_odds_of_ultrasound(image: sitk.Image) -> float:
     """The grid decides if only one kind of scanner makes it. Otherwise it is weighed with the texture."""
-    first, last = content_box(image)
-    width_mm = ((last - first) * image.GetSpacing()).max()
+    box = tissue_box(image)
     finest_mm, _, coarsest_mm = sorted(image.GetSpacing())
-    has_mr_slices = coarsest_mm >= 1.9 and finest_mm >= 0.25  # stepped ultrasound has finer pixels
-    if width_mm > (125 if has_mr_slices else 200):
-        return "mr"
+    has_mr_slices = coarsest_mm >= 1.9 and finest_mm >= 0.25  # most stepped ultrasound has finer pixels
+    if _width_mm(image, *box) > (135 if has_mr_slices else 200):
+        return -np.inf
     is_finer_than_mr = coarsest_mm < 0.45 or finest_mm < 0.2
-    log_odds = np.dot(_WEIGHTS, texture_features(image)) + _BIAS + 3 * is_finer_than_mr - 4 * has_mr_slices
-    return "trus" if log_odds > 0 else "mr"
+    features = texture_features(image, *box)
+    # Every probe has a fan, while the other features were fitted to one scanner.
+    has_a_fan = features[0] > 0.05
+    return float(np.dot(_WEIGHTS, features) + _BIAS + 3 * has_a_fan + 3 * is_finer_than_mr - has_mr_slices)
+
+
+def _width_mm(image: sitk.Image, first: Affine, last: Affine) -> float:
+    return float(((last - first) * image.GetSpacing()).max())

@@ -20,21 +20,41 @@ _SAMPLE_MM = 0.8
 _MAX_SAMPLES = 88
 
 
-def content_box(image: sitk.Image) -> tuple[Affine, Affine]:
-    """The first and last (i, j, k) of the image without its margins of one value."""
-    steps = np.maximum(np.array(image.GetSize()) // 48, 1)
-    coarse = sitk.GetArrayViewFromImage(image).T[:: steps[0], :: steps[1], :: steps[2]]
-    varied = [np.flatnonzero(coarse.max(others) > coarse.min(others)) for others in ((1, 2), (0, 2), (0, 1))]
-    if not all(map(len, varied)):
-        return np.zeros(3), np.array(image.GetSize()) - 1.0
-    return steps * [float(axis[0]) for axis in varied], steps * [float(axis[-1]) for axis in varied]
+def tissue_box(image: sitk.Image) -> tuple[Affine, Affine]:
+    """The first and last (i, j, k) of the tissue, without flat margins or the lettering in them."""
+    first, last = np.zeros(3), np.array(image.GetSize()) - 1.0
+    for is_closer_look in (False, True):
+        places, values = _lattice(image, first, last, 48)
+        slope = np.linalg.norm(np.gradient(values), axis=0)
+        if not slope.any():
+            break
+        busy = slope > 0.02 * np.percentile(slope[slope > 0], 99)
+        for axis, others in enumerate(((1, 2), (0, 2), (0, 1))):
+            counts = busy.sum(others)
+            planes = np.flatnonzero(counts > 0.15 * counts.max())
+            longest = max(np.split(planes, np.flatnonzero(np.diff(planes) > 3) + 1), key=len)
+            # The slope reaches one plane into a margin.
+            inset = min(int(is_closer_look), len(longest) // 4)
+            first[axis], last[axis] = places[axis][longest[[inset, -1 - inset]]]
+    return first, last
 
 
-def texture_features(image: sitk.Image) -> NDArray[np.float64]:
-    ranks, tissue = _ranked_tissue(_central_block(image))
+def _lattice(
+    image: sitk.Image, first: Affine, last: Affine, count: int
+) -> tuple[list[NDArray[np.int64]], NDArray[np.float64]]:
+    """Evenly spread indices along i, j and k, and the values there."""
+    places = [np.linspace(*ends, count).round().astype(int) for ends in zip(first, last, strict=True)]
+    return places, sitk.GetArrayViewFromImage(image).T[np.ix_(*places)].astype(np.float64)
+
+
+def texture_features(image: sitk.Image, first: Affine, last: Affine) -> NDArray[np.float64]:
+    """Of the box from the `first` index to the `last`. The share outside a fan comes first."""
+    ranks, tissue = _ranked_tissue(_central_block(image, first, last))
     scales = list(itertools.accumulate((1, 3, 8), _blur, initial=ranks))
     bands = [_shape((finer - coarser)[tissue]) for finer, coarser in itertools.pairwise(scales)]
-    return np.array([_fan_share(image), *itertools.chain(*bands), *_layering(ranks, tissue)])
+    return np.array(
+        [_fan_share(_lattice(image, first, last, 32)[1]), *itertools.chain(*bands), *_layering(ranks, tissue)]
+    )
 
 
 def _flat_black(values: NDArray[Any]) -> NDArray[np.bool_]:
@@ -43,11 +63,8 @@ def _flat_black(values: NDArray[Any]) -> NDArray[np.bool_]:
     return np.asarray((slope <= 0.004 * (high - low)) & (values <= low + 0.2 * (high - low)))
 
 
-def _fan_share(image: sitk.Image) -> float:
+def _fan_share(values: NDArray[np.float64]) -> float:
     """The share of flat black that has tissue opposite it. Padding round a turned box is symmetric."""
-    first, last = content_box(image)
-    places = [np.linspace(low, high, 32).round().astype(int) for low, high in zip(first, last, strict=True)]
-    values = sitk.GetArrayViewFromImage(image).T[np.ix_(*places)].astype(np.float64)
     flat = _flat_black(values)
     return min(float(np.mean(flat & ~flat[::-1, ::-1, ::-1])), 0.15)
 
@@ -79,9 +96,8 @@ def _layering(ranks: Block, tissue: NDArray[np.bool_]) -> list[float]:
     return [coherence, *np.ravel(overall), np.log(by_rank[:fifth].mean()), np.log(by_rank[-fifth:].mean())]
 
 
-def _central_block(image: sitk.Image) -> Block:
-    """Up to 70 mm of the content's middle, at 1.6 mm: coarser than any scanner's speckle or noise."""
-    first, last = content_box(image)
+def _central_block(image: sitk.Image, first: Affine, last: Affine) -> Block:
+    """Up to 70 mm of the box's middle, at 1.6 mm: coarser than any scanner's speckle or noise."""
     spacing = np.array(image.GetSpacing())
     size = np.clip((last - first) * spacing / _SAMPLE_MM, 4, _MAX_SAMPLES).astype(int) // 2 * 2
     start = (first + last) / 2 - (size - 1) / 2 * _SAMPLE_MM / spacing
