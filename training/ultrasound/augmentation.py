@@ -19,6 +19,7 @@ from training.examples import (
     log_uniform,
     point_anywhere,
     rotation,
+    smooth_field,
 )
 from training.impostors import other_organ
 from training.ultrasound.beams import beams_through, probe_behind
@@ -79,7 +80,7 @@ def ultrasound_patch(
         patch = Patch(values, everywhere, gland, everywhere, 0.0 if empty else patch.recognised)
     else:
         patch = replace(patch, shown=patch.known)
-    if simulated or end_fire or random.random() < (0.1 if isinstance(case, Impostor) else 0.35):
+    if simulated or end_fire or random.random() < 0.35:
         patch = in_a_fan(patch, beams, end_fire, random)
     if random.random() < 0.35:
         patch = cropped(patch, random)
@@ -102,12 +103,12 @@ def _cut_short(patch: Patch, random: Generator) -> Patch:
 
 
 def _no_ultrasound_gland(patch: Patch, random: Generator) -> Patch:
-    """MR as it is, with its gland unlabelled; or some other organ; or noise."""
+    """MR as it is, with its gland unlabelled; or some other organ; or speckle of any size."""
     draw, nothing = random.random(), torch.zeros_like(patch.gland)
-    if draw < 0.75:
+    if draw < 0.6:
         return Patch(patch.values, patch.known, nothing, torch.zeros_like(patch.known), 0.0)
-    if draw < 0.93:
+    if draw < 0.78:
         return other_organ(patch, random)
-    return Patch(
-        torch.rand(nothing.shape) * 0.5 + random.uniform(0, 0.5), patch.known, nothing, patch.known, 0.0
-    )
+    knots = round(log_uniform(12, 64, random))
+    speckle = smooth_field(nothing.shape, (knots,) * 3, random).mul_(log_uniform(0.03, 0.5, random)).exp_()
+    return Patch(speckle * random.uniform(0.3, 0.8), patch.known, nothing, patch.known, 0.0)

@@ -25,9 +25,11 @@ def bundled_compass() -> Compass:
     return compass
 
 
-def make_upright_case(image: sitk.Image, mask: sitk.Image, window: Window, weight: float = 1.0) -> Case:
-    """With the axes that the bundled compass finds, as they will be found when the model is used."""
-    case, compass = make_case(image, mask, window, weight), bundled_compass()
+def make_upright_case(
+    image: sitk.Image, mask: sitk.Image, window: Window, weight: float = 1.0, compass: Compass | None = None
+) -> Case:
+    """With the axes that the compass finds, as they will be found when the model is used."""
+    case, compass = make_case(image, mask, window, weight), compass or bundled_compass()
     axes = bearings(compass, case.scan, case.centre_lps_mm)[0].axes
     axes = levelled(compass, case.scan, case.centre_lps_mm, axes)
     along_axes = transformed(case.gland.affine, np.argwhere(to_array(case.gland.voxels))[:, ::-1]) @ axes

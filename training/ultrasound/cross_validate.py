@@ -2,8 +2,9 @@
 
 import tempfile
 import time
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -16,9 +17,13 @@ from prostateseg.evaluation.metrics import compare
 from prostateseg.exports.atomic import check_output
 from prostateseg.exports.markdown import markdown_table
 from prostateseg.exports.summary import Cell, write_summary
+from prostateseg.inference.predictor import bundled_model_path
 from prostateseg.jobs.names import folded
+from prostateseg.networks.compass import Compass
+from prostateseg.networks.model_file import read_model
 from training.checks import Outlined, read_pairs
-from training.datasets import find_pairs
+from training.datasets import Pair, find_pairs
+from training.exposure import check_unseen, patients_seen
 from training.recipes import Recipe
 from training.run import train_model
 from training.scoring import with_model
@@ -46,6 +51,10 @@ def cross_validate(
         list[str] | None, typer.Option(help="In place of --folds, a fold: patients joined by commas.")
     ] = None,
     scores: Annotated[Path | None, typer.Option(help="Write each case's scores here.")] = None,
+    compass_from: Annotated[
+        Path | None,
+        typer.Option(help="A model whose compass orients the scans, in place of the bundled one."),
+    ] = None,
     label: Label = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
@@ -61,22 +70,22 @@ def cross_validate(
     digests = {pair: outlined.digest for pair, outlined in scans.items()}
     for split in splits:
         check_no_leak(split, digests)
+    compass = _compass(compass_from, [pair for split in splits for pair in split.validation], digests)
 
     results: dict[str, list[Figures]] = {name: [] for name in recipe}
     rows: list[dict[str, Cell]] = []
     for name in results:
         chosen = ULTRASOUND_RECIPES[name]
-        cases = {
-            pair: chosen.make_case(one.scan.image, one.mask, chosen.window, 1) for pair, one in scans.items()
-        }
+        upright = partial(chosen.make_case, compass=compass)  # type: ignore[call-arg]
+        cases = {pair: upright(one.scan.image, one.mask, chosen.window, 1) for pair, one in scans.items()}
         for number, split in enumerate(splits, 1):
             print(f"{name}, fold {number} of {len(splits)}", flush=True)
             training = [cases[pair] for pair in split.training]
             model = train_model(chosen, training, minutes=minutes, seed=seed, clock=time.process_time)
             with tempfile.TemporaryDirectory() as temporary:
-                write_model(model, path := Path(temporary, "fold.safetensors"))
+                write_model(replace(model, compass=compass), path := Path(temporary, "fold.safetensors"))
                 for pair in split.validation:
-                    results[name].append(_figures(path, chosen, scans[pair]))
+                    results[name].append(_figures(path, chosen, scans[pair], compass))
                     run = {
                         "recipe": name,
                         "case": pair.name,
@@ -98,10 +107,26 @@ def patient_folds(patients: Sequence[str], count: int, named: Sequence[str] = ()
     return groups or [set(shuffled[first::count]) for first in range(min(count, len(shuffled)))]
 
 
-def _figures(model: Path, recipe: Recipe, outlined: Outlined) -> Figures:
+def _compass(path: Path | None, held_out: Sequence[Pair], digests: Mapping[Pair, str]) -> Compass:
+    model = read_model(path or bundled_model_path("trus"))
+    if not model.compass:
+        raise Refusal(f"{path} has no compass. Choose an ultrasound model.")
+    seen = patients_seen([model], digests)
+    if path:
+        check_unseen(held_out, seen, path.name)
+    elif any(pair.patient in seen for pair in held_out):
+        print(
+            "The bundled compass, which orients the scans, trained on some of the patients who are left out. "
+            "These scores therefore say nothing of finding the axes; for that, use --compass-from."
+        )
+    return model.compass
+
+
+def _figures(model: Path, recipe: Recipe, outlined: Outlined, compass: Compass) -> Figures:
     predicted = with_model(model, "trus")(outlined.scan)
     share = recipe.augmentation.share if isinstance(recipe.augmentation, SliceDrawing) else 1.0
-    by_slice = score_slices(predicted, make_swept_case(outlined.scan.image, outlined.mask, SLICE), share)
+    case = make_swept_case(outlined.scan.image, outlined.mask, SLICE, compass=compass)
+    by_slice = score_slices(predicted, case, share)
     figures = {"dice_3d": compare(predicted, outlined.mask).dice, **asdict(by_slice)}
     return {name: round(figure, 4) for name, figure in figures.items()}
 

@@ -16,12 +16,14 @@ from prostateseg.inference.geometry import Window
 from prostateseg.scans.grids import affine_of, image_on
 from prostateseg.scans.tables import read_table
 from training.cases import Case, make_case
+from training.checks import read_pairs
+from training.datasets import Pair, find_pairs
 from training.ultrasound.augmentation import Impostor, Shape
 
 Data = Annotated[Path, typer.Argument(help="Holds the public sets: trus/, pairs/ and mr/.")]
 ORIGINAL_WEIGHT = 2.0
 """Only the original volumes show what lies beyond the apex and the base."""
-IMPOSTOR_SHARE = 0.08
+IMPOSTOR_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,10 @@ def ultrasound_scans(data: Path) -> list[PublicScan]:
         )
         for row in read_table(folder / "manifest.csv", required=("case", "patient", "source"))
     ]
+
+
+def ultrasound_digests(data: Path) -> dict[Pair, str]:
+    return {outlined.pair: outlined.digest for outlined in read_pairs(find_pairs(data / "trus"))}
 
 
 def real_cases(data: Path, window: Window, left_out: Collection[str]) -> list[Case]:

@@ -15,6 +15,7 @@ from prostateseg.inference.geometry import Point, Window
 from prostateseg.inference.orientation import centre_of_echoes
 from prostateseg.inference.parasagittal import cut_slices, find_probe, slice_grid, sweep_angles
 from prostateseg.inference.sampling import sample, to_array, to_tensor
+from prostateseg.networks.compass import Compass
 from prostateseg.networks.dense_resnet import Output
 from prostateseg.scans.grids import Affine, transformed
 from training.cases import Case
@@ -35,8 +36,10 @@ class SweptCase(Case):
     gland_angles: Point
 
 
-def make_swept_case(image: sitk.Image, mask: sitk.Image, window: Window, weight: float = 1.0) -> SweptCase:
-    return swept(make_upright_case(image, mask, window, weight), window)
+def make_swept_case(
+    image: sitk.Image, mask: sitk.Image, window: Window, weight: float = 1.0, compass: Compass | None = None
+) -> SweptCase:
+    return swept(make_upright_case(image, mask, window, weight, compass), window)
 
 
 def swept(case: Case, window: Window) -> SweptCase:

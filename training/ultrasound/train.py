@@ -9,10 +9,11 @@ import typer
 
 from prostateseg.errors import Refusal
 from prostateseg.networks.model_file import read_model
+from training.exposure import check_unseen, patients_seen, remembering
 from training.run import train_model
 from training.scripts import check_new_model, run_script, write_model
 from training.ultrasound.compass import train_compass
-from training.ultrasound.data import Data, training_cases
+from training.ultrasound.data import Data, training_cases, ultrasound_digests
 from training.ultrasound.recipes import TRUS_IN_HEADER_AXES as RECIPE
 from training.ultrasound.transfer import with_thin_slices
 
@@ -42,7 +43,9 @@ def train(
         raise Refusal("There is no compass to keep. Give --compass-minutes.")
     if not (minutes or (model and model.modality == "trus")):
         raise Refusal("There is no ultrasound network to keep. Give --minutes.")
-    left_out = leave_out or []
+    left_out, digests = leave_out or [], ultrasound_digests(data)
+    seen = patients_seen([model] if model else [], digests)
+    check_unseen([pair for pair in digests if pair.patient in left_out], seen, "The model to start from")
     if compass_minutes:
         cases = training_cases(data, RECIPE.window, left_out, COMPASS_SIMULATED_SHARE)
         compass = train_compass(cases, compass_minutes, seed, compass, time.process_time)
@@ -58,6 +61,9 @@ def train(
         )
         model.recipe["simulated_share"] = simulated_share
     assert model
+    if not minutes:
+        model = replace(model, recipe={"started_from": model.recipe})
+    model = remembering(model, (digests[pair] for pair in digests if pair.patient not in left_out))
     write_model(replace(model, compass=compass), output)
     output.with_suffix(".resume").unlink(missing_ok=True)
     print(f"Wrote {output}.")

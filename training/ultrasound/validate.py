@@ -15,12 +15,15 @@ from prostateseg.exports.markdown import markdown_table
 from prostateseg.exports.summary import Cell, write_summary
 from prostateseg.inference.orientation import TURNS
 from prostateseg.inference.settings import Nre
+from prostateseg.networks.model_file import read_model
 from prostateseg.scans.reading import scan_from_image
+from training.exposure import check_unseen, patients_seen
 from training.scripts import run_script
 from training.ultrasound.changes import CHANGES, reordered
-from training.ultrasound.data import Data, ultrasound_scans
+from training.ultrasound.data import Data, ultrasound_digests, ultrasound_scans
 
 UNCHANGED, WORST_TURN = "unchanged", "the worst of 48 orientations"
+COUNTS = ("taken_for_mr", "flagged")
 NRE_FACTORS = ((1, 1, 1), (2, 1, 1), (1, 2, 1), (1, 1, 2), (2, 2, 2))
 
 
@@ -36,8 +39,13 @@ def validate(
     rows: list[dict[str, Cell]] = []
     dice: dict[str, list[float]] = {}
     scans = [scan for scan in ultrasound_scans(data) if scan.original]
+    paths = {scan.patient: Path(models.replace("{patient}", scan.patient)) for scan in scans}
+    digests = ultrasound_digests(data)
+    for patient, path in paths.items():
+        own = [pair for pair in digests if pair.patient == patient]
+        check_unseen(own, patients_seen([read_model(path)], digests), path.name)
     for scan in scans:
-        model = Path(models.replace("{patient}", scan.patient))
+        model = paths[scan.patient]
         found = {UNCHANGED: _scores(model, scan.image, scan.mask)}
         if orientations:
             turned = [
@@ -57,13 +65,16 @@ def validate(
             dice.setdefault(name, []).append(figures["dice"])
     if scores:
         write_summary(
-            scores, ["change", "case", "dice", "hd95_mm", "abd_mm", "confidence", "recognised"], rows
+            scores, ["change", "case", "dice", "hd95_mm", "abd_mm", "confidence", "recognised", *COUNTS], rows
         )
     table = []
     for name, values in dice.items():
         costs = np.subtract(dice[UNCHANGED], values)
         table.append([name, *(f"{figure:.3f}" for figure in (*values, np.mean(values), costs.max()))])
     print(markdown_table(["Dice", *(scan.name for scan in scans), "Mean", "Largest cost"], table))
+    for count in COUNTS:
+        total = sum(bool(row.get(count)) for row in rows)
+        print(f"{count.replace('_', ' ').capitalize()}: {total} of {len(rows)}")
 
 
 def _scores(model: Path, image: sitk.Image, mask: sitk.Image, nre: Nre = None) -> dict[str, float]:
@@ -74,6 +85,7 @@ def _scores(model: Path, image: sitk.Image, mask: sitk.Image, nre: Nre = None) -
         return {"dice": 0.0}
     figures = asdict(compare(result.mask, mask))
     figures |= {"confidence": result.confidence, "recognised": result.prediction.recognised}
+    figures |= {"taken_for_mr": int(result.scan.modality == "mr"), "flagged": int(bool(result.review))}
     return {name: round(value, 4) for name, value in figures.items()}
 
 

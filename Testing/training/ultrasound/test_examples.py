@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from prostateseg.inference.geometry import Window
+from prostateseg.networks.compass import Compass, CompassSettings
 from prostateseg.networks.dense_resnet import DenseResNet, DenseResNetSettings
 from prostateseg.networks.model_file import Model
 from training.cases import make_case
@@ -70,9 +71,11 @@ def test_a_network_made_for_thin_slices_answers_as_it_did_on_thick_ones():
     assert torch.allclose(thin(windows.repeat_interleave(2, dim=2)).gland, expected, atol=1e-4)
 
 
-def test_the_compass_takes_a_training_step(case):
-    compass = train_compass([case], minutes=1, clock=iter([0, 60]).__next__)
-    assert compass(torch.rand(1, 2, 32, 32, 32)).isfinite().all()
+def test_a_training_step_moves_every_weight_of_a_copy_of_the_compass(case):
+    before = Compass(CompassSettings())
+    after = train_compass([case], minutes=1, start_from=before, clock=iter([0, 60]).__next__)
+    for old, new in zip(before.parameters(), after.parameters(), strict=True):
+        assert 0 < (new - old).abs().max() < 0.01
 
 
 def test_the_mid_section_drops_slices_equally_from_both_sides():

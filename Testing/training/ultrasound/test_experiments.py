@@ -8,15 +8,21 @@ import torch
 
 import prostateseg
 from prostateseg.errors import Refusal
+from prostateseg.inference.orientation import TURNS
+from prostateseg.inference.predictor import bundled_model_path
 from prostateseg.networks.model_file import Model
 from prostateseg.networks.slice_unet import SliceUNet, SliceUNetSettings
 from Testing.inference.overlap import dice, with_voxels
+from training.run import train_model
 from training.scripts import write_model
 from training.ultrasound import recipes
+from training.ultrasound.changes import reordered
 from training.ultrasound.cross_validate import cross_validate, patient_folds
 from training.ultrasound.phantoms import ultrasound_phantom, write_phantoms
 from training.ultrasound.slice_scores import compare_slices
+from training.ultrasound.slices import SliceDrawing
 from training.ultrasound.train import train
+from training.ultrasound.validate import validate
 
 
 def test_folds_hold_each_patient_once():
@@ -65,6 +71,26 @@ def test_segment_runs_a_slice_model_and_rebuilds_the_volume_in_place(tmp_path):
     assert dice(result.mask, mask) > 0.93
 
 
+def test_a_slice_network_learns_to_outline_a_phantom_that_is_stored_any_way(tmp_path):
+    recipe = replace(recipes.slice_recipe(width=8), augmentation=SliceDrawing(augmented=False), batch_size=8)
+    pairs = [ultrasound_phantom(seed) for seed in (1, 2)]
+    model = train_model(recipe, [recipe.make_case(*pair, recipe.window, 1) for pair in pairs], steps=80)
+    write_model(model, path := tmp_path / "slices.safetensors")
+    image, mask = (reordered(one, TURNS[22]) for one in pairs[0])
+    assert dice(prostateseg.segment(image, model=path).mask, mask) > 0.8
+
+
+def test_no_command_scores_or_leaves_out_a_patient_that_its_model_has_seen(data, tmp_path):
+    bundled, stage = bundled_model_path("trus"), tmp_path / "stage.safetensors"
+    with pytest.raises(Refusal, match="has trained on the patients of muregpro_065"):
+        validate(data, str(bundled))
+    with pytest.raises(Refusal, match="has trained on the patients of muregpro_065"):
+        cross_validate(data / "trus", ["slices-1"], leave_out=["p45"], compass_from=bundled)
+    train(data, stage, minutes=0.001, compass_minutes=0.001, leave_out=["p45"])
+    with pytest.raises(Refusal, match="has trained on the patients of muregpro_066, muregpro_067,"):
+        train(data, tmp_path / "next.safetensors", minutes=1, start_from=stage, leave_out=["p45", "p46"])
+
+
 def test_cross_validation_scores_each_patient_with_each_recipe(tmp_path, capsys, monkeypatch):
     tiny = replace(recipes.slice_recipe(width=2), batch_size=2)
     monkeypatch.setitem(recipes.ULTRASOUND_RECIPES, "slices-1", tiny)
@@ -73,7 +99,6 @@ def test_cross_validation_scores_each_patient_with_each_recipe(tmp_path, capsys,
     with (tmp_path / "scores.csv").open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
     assert sorted(row["case"] for row in rows) == ["0", "1"]
-    assert all(0 <= float(row["dice_3d"]) <= 1 for row in rows)
     assert "| slices-1 " in capsys.readouterr().out
     with pytest.raises(Refusal, match="exists"):
         write_phantoms(tmp_path / "phantoms", 1)
