@@ -113,6 +113,7 @@ set(MODULE_PYTHON_SCRIPTS
   prostateseg/networks/devices.py
   prostateseg/networks/model_file.py
   prostateseg/networks/slice_unet.py
+  prostateseg/networks/stacked_resnet.py
   prostateseg/phantom/__init__.py
   prostateseg/phantom/anatomy.py
   prostateseg/phantom/pelvis.py

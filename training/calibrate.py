@@ -13,7 +13,8 @@ import prostateseg
 from prostateseg.evaluation.metrics import compare
 from prostateseg.exports.summary import write_summary
 from prostateseg.inference.predictor import bundled_model_path
-from prostateseg.inference.review import LEAST_CONFIDENCE
+from prostateseg.inference.review import least_confidence
+from prostateseg.inference.settings import Quality
 from prostateseg.networks.model_file import read_model
 from prostateseg.scans.grids import affine_of, image_on
 from training.checks import Outlined, read_pairs
@@ -32,6 +33,7 @@ class Trial:
     strength: float
     dice: float
     confidence: float
+    threshold: float
     recognised: float
     flagged: bool
 
@@ -40,6 +42,7 @@ def calibrate(
     folder: Folder,
     model: Annotated[Path | None, typer.Option(help="By default the bundled model.")] = None,
     copies: Annotated[int, typer.Option(min=1, help="Degraded copies of each scan.")] = 28,
+    quality: Quality = "standard",
     validation: Validation = None,
     label: Label = None,
     scores_file: Annotated[Path | None, typer.Option("--scores", help="Write every trial here.")] = None,
@@ -52,13 +55,13 @@ def calibrate(
     halves: dict[str, list[Trial]] = {"Setting": [], "Testing": []}
     for seed, outlined in enumerate(read_pairs(pairs, label)):
         halves["Setting" if outlined.pair.patient in setters else "Testing"] += _trials(
-            outlined, model, copies, seed
+            outlined, model, quality, copies, seed
         )
     if scores_file:
         rows = [asdict(trial) | {"half": half} for half, trials in halves.items() for trial in trials]
         write_summary(scores_file, ["half", *(field.name for field in fields(Trial))], rows)
     suggested = _best_threshold(halves["Setting"])
-    print(f"Threshold: {suggested:.3f} suggested, {LEAST_CONFIDENCE[modality]} in the product.")
+    print(f"Threshold: {suggested:.3f} suggested, {halves['Setting'][0].threshold} in the product.")
     for half, trials in halves.items():
         bad, good = ([trial.flagged for trial in side] for side in _bad_and_good(trials))
         print(
@@ -67,7 +70,9 @@ def calibrate(
         )
 
 
-def _trials(outlined: Outlined, model: Path | None, copies: int, seed: int) -> Iterator[Trial]:
+def _trials(
+    outlined: Outlined, model: Path | None, quality: Quality, copies: int, seed: int
+) -> Iterator[Trial]:
     """Forced, so that a scan that would be refused counts as flagged."""
     random, image = np.random.default_rng(seed), outlined.scan.image
     voxels = sitk.GetArrayFromImage(image).astype(np.float32)
@@ -81,11 +86,14 @@ def _trials(outlined: Outlined, model: Path | None, copies: int, seed: int) -> I
             round((copy + random.random()) / copies, 3),
         )
         degraded = image_on(degrade(voxels, anatomy, strength, random).astype(np.float32), affine_of(image))
-        result = prostateseg.segment(degraded, model=model, modality=outlined.scan.modality, force=True)
+        result = prostateseg.segment(
+            degraded, model=model, modality=outlined.scan.modality, quality=quality, force=True
+        )
         figures = compare(result.mask, outlined.mask).dice, result.confidence, result.prediction.recognised
         dice, confidence, recognised = (round(figure, 4) for figure in figures)
+        threshold, flagged = least_confidence(result.prediction, result.modality), bool(result.review)
         yield Trial(
-            outlined.pair.name, degrade.__name__, strength, dice, confidence, recognised, bool(result.review)
+            outlined.pair.name, degrade.__name__, strength, dice, confidence, threshold, recognised, flagged
         )
 
 

@@ -7,22 +7,35 @@ from typing import Annotated
 import typer
 
 from prostateseg.errors import Refusal
-from prostateseg.networks.model_file import read_model
+from prostateseg.networks.model_file import Model, read_model
+from prostateseg.networks.slice_unet import SliceUNet
+from prostateseg.networks.stacked_resnet import StackedResNet
 from training.scripts import check_new_model, run_script, write_model
 
 
 def combine(models: list[Path], output: Annotated[Path, typer.Option("--output", "-o")]) -> None:
-    """Make an ensemble of models that were trained with one recipe."""
+    """Make an ensemble of models that were trained on one window."""
     check_new_model(output)
     members = [read_model(path) for path in models]
-    kinds = [(member.modality, member.window, member.networks[0].settings) for member in members]
-    for path, kind in zip(models, kinds, strict=True):
-        if kind != kinds[0]:
-            raise Refusal(f"{path} has another network or window than {models[0]}. Use one recipe for all.")
-    networks = tuple(network for member in members for network in member.networks)
+    for path, member in zip(models, members, strict=True):
+        if _input(member) != _input(members[0]):
+            raise Refusal(f"{path} takes another input than {models[0]}. Use recipes that share a window.")
+    # The last checkpoint judges whether a scan shows a prostate, which a stacked ResNet cannot.
+    checkpoints = (network for member in members for network in member.networks)
+    networks = tuple(sorted(checkpoints, key=lambda network: not isinstance(network, StackedResNet)))
     recipe = {"ensemble_of": [member.recipe for member in members]}
     write_model(replace(members[0], networks=networks, recipe=recipe), output)
     print(f"Wrote {output} with {len(networks)} checkpoints.")
+
+
+def _input(model: Model) -> tuple[object, ...]:
+    """A slice network's settings also say how the slices are cut."""
+    first = model.networks[0]
+    return (
+        model.modality,
+        model.window,
+        first.settings if isinstance(first, SliceUNet) else first.settings.input_channels,
+    )
 
 
 if __name__ == "__main__":

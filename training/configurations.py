@@ -1,11 +1,12 @@
 """Every recipe, by the name that `--recipe` takes."""
 
 from training.paper import PAPER, PAPER_TRUS, ablations
-from training.recipes import MR, Recipe
+from training.recipes import MR, MR_PRETRAINED, Recipe
 from training.ultrasound.recipes import ULTRASOUND_RECIPES
 
 RECIPES: dict[str, Recipe] = {
     "mr": MR,
+    "mr-pretrained": MR_PRETRAINED,
     **ULTRASOUND_RECIPES,
     "paper": PAPER,
     "paper-trus": PAPER_TRUS,

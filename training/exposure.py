@@ -26,19 +26,19 @@ def patients_seen(models: Iterable[Model], digests: Mapping[Pair, str]) -> set[s
     """
     runs = [run for model in models for run in _runs(model.recipe)]
     known = {digest for run in runs for digest in run.get("trained_on", ())}
-    public = any("trained_on" not in run for run in runs)
+    public = {run.get("modality", "trus") for run in runs if "trained_on" not in run}
     return {
         pair.patient
         for pair, digest in digests.items()
-        if digest in known or (public and trained_a_bundled_model(pair))
+        if digest in known or any(trained_a_bundled_model(pair, modality) for modality in public)
     }
 
 
 def check_unseen(held_out: Sequence[Pair], seen: set[str], by: str) -> None:
     if names := [pair.name for pair in held_out if pair.patient in seen]:
         raise Refusal(
-            f"{by} has trained on the patients of {', '.join(names)}, so they would flatter its scores. "
-            "Hold out other patients."
+            f"{by} has trained on the patients of {', '.join(names)}, or keeps no record that rules it out, "
+            "so they could flatter its scores. Hold out other patients."
         )
 
 

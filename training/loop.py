@@ -105,7 +105,8 @@ def _descend(state: State, learning_rate: float, scaler: torch.cuda.amp.GradScal
     weights = [weight for weight in state.network.parameters() if weight.grad is not None]
     average_over_processes([weight.grad for weight in weights])  # type: ignore[misc]
     for optimiser in state.optimisers:
-        optimiser.param_groups[0]["lr"] = learning_rate
+        (group,) = optimiser.param_groups
+        group["lr"] = learning_rate * group.get("rate_share", 1)
         if scaler:
             scaler.unscale_(optimiser)
     if nn.utils.clip_grad_norm_(weights, 2.0).isfinite():

@@ -38,6 +38,17 @@ def dice_and_cross_entropy(output: Output, batch: Batch) -> Tensor:
     return loss
 
 
+def batch_dice(output: Output, batch: Batch) -> Tensor:
+    """Ghavami's probabilistic Dice, over the whole batch so that slices with no gland count too."""
+    whole = (tensor.flatten()[None] for tensor in (output.gland.float().sigmoid(), batch.gland, batch.known))
+    return dice_loss(*whole)[0]
+
+
+def batch_dice_and_cross_entropy(output: Output, batch: Batch) -> Tensor:
+    entropy = functional.binary_cross_entropy_with_logits(output.gland.float(), batch.gland, batch.known)
+    return batch_dice(output, batch) + 3 * entropy
+
+
 def _recognition_loss(logits: Tensor, targets: Tensor) -> Tensor:
     decided = targets.isfinite().float()
     return functional.binary_cross_entropy_with_logits(logits, targets.nan_to_num(), decided)

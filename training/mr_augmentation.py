@@ -9,7 +9,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from prostateseg.inference.geometry import Window
+from prostateseg.inference.geometry import Axes, Point, Window
 from training.cases import Case
 from training.examples import (
     Patch,
@@ -24,10 +24,33 @@ from training.examples import (
 )
 from training.impostors import mr_impostor
 
+SLAB_SLICES = 12
+
 
 def strong_mr(case: Case, window: Window, random: Generator) -> Patch:
     """Mostly windows about the gland; some off it, and some of images that must not be outlined."""
     kind = random.choice(["centred", "off centre", "elsewhere", "impostor"], p=[0.77, 0.09, 0.07, 0.07])
+    patch = _warped(case, window, *_placed(case, window, kind, random), random)
+    if kind == "impostor":
+        patch = mr_impostor(case, patch, window, random)
+    if random.random() < 0.25:
+        patch = cropped(patch, random)
+    return replace(patch, values=_other_scanner(patch, window, random))
+
+
+def mr_slab(case: Case, window: Window, random: Generator) -> Patch:
+    """A few slices of such a window, for a network that sees no further. Most are through the gland."""
+    kind = random.choice(["centred", "off centre", "elsewhere"], p=[0.93, 0.04, 0.03])
+    centre, axes = _placed(case, window, kind, random)
+    centre += case.axes[:, 2] * case.extent_mm[2] * random.uniform(-0.6, 0.6)
+    slab = replace(window, size=(*window.size[:2], SLAB_SLICES))
+    patch = _warped(case, slab, centre, axes, random, through_plane=SLAB_SLICES / window.size[2])
+    if random.random() < 0.12:
+        patch = cropped(patch, random)
+    return replace(patch, values=_other_scanner(patch, slab, random))
+
+
+def _placed(case: Case, window: Window, kind: str, random: Generator) -> tuple[Point, Axes]:
     tilt = random.random() < 0.5
     turn = rotation(random.uniform(-1, 1, 3) * [20 * tilt, 8 * tilt, 14])
     zoom = log_uniform(0.76, 1.28, random) * max(1.0, *(case.extent_mm / (0.75 * window.extent_mm)))
@@ -39,14 +62,17 @@ def strong_mr(case: Case, window: Window, random: Generator) -> Patch:
         centre = max(
             (point_anywhere(case, random) for _ in range(4)), key=lambda point: np.linalg.norm(point - centre)
         )
-    grid = window.placed(centre, case.axes @ turn * stretch * zoom)
-    elastic = elastic_displacement(window, random.uniform(1, 3.5), random) if random.random() < 0.6 else None
-    patch = cut_patch(case, grid, window, elastic)
-    if kind == "impostor":
-        patch = mr_impostor(case, patch, window, random)
-    if random.random() < 0.25:
-        patch = cropped(patch, random)
-    return replace(patch, values=_other_scanner(patch, window, random))
+    return centre, case.axes @ turn * stretch * zoom
+
+
+def _warped(
+    case: Case, window: Window, centre: Point, axes: Axes, random: Generator, through_plane: float = 1.0
+) -> Patch:
+    elastic = None
+    if random.random() < 0.6:
+        elastic = elastic_displacement(window, random.uniform(1, 3.5), random)
+        elastic[..., 2] *= through_plane
+    return cut_patch(case, window.placed(centre, axes), window, elastic)
 
 
 def _other_scanner(patch: Patch, window: Window, random: Generator) -> Tensor:

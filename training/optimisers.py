@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import torch
 from torch import Tensor, nn
 
@@ -25,9 +27,11 @@ def adam(network: nn.Module, weight_decay: float) -> list[torch.optim.Optimizer]
     return [torch.optim.Adam(network.parameters(), weight_decay=weight_decay)]
 
 
-def muon(network: nn.Module, weight_decay: float) -> list[torch.optim.Optimizer]:
+def muon(
+    network: nn.Module, weight_decay: float, apart_from: Collection[nn.Parameter] = ()
+) -> list[torch.optim.Optimizer]:
     """Muon for the hidden filters and Adam for the rest: much further than Adam alone in few steps."""
-    named = dict(network.named_parameters())
+    named = {name: weight for name, weight in network.named_parameters() if weight not in set(apart_from)}
     filters = [named.pop(name) for name in list(named) if named[name].ndim > 2 and "head" not in name]
     return [Muon(filters, 0.0, weight_decay), torch.optim.Adam(named.values())]
 

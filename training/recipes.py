@@ -8,17 +8,19 @@ from typing import Any, Literal
 
 import SimpleITK as sitk
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from prostateseg.inference.geometry import Window
 from prostateseg.networks.dense_resnet import DenseResNetSettings, Output
 from prostateseg.networks.model_file import Model
+from prostateseg.networks.stacked_resnet import StackedResNetSettings
 from prostateseg.scans.scan import Modality
 from training.cases import Case, make_case
 from training.examples import Augmentation, Batch, centred
-from training.losses import dice_and_cross_entropy
-from training.mr_augmentation import strong_mr
+from training.losses import batch_dice_and_cross_entropy, dice_and_cross_entropy
+from training.mr_augmentation import mr_slab, strong_mr
 from training.optimisers import muon, warm_then_linear
+from training.pretrained import from_imagenet, gentle_on_the_encoder
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,9 @@ class Recipe:
     unaugmented: Augmentation = centred
     make_case: Callable[[sitk.Image, sitk.Image, Window, float], Case] = make_case
     loss: Callable[[Output, Batch], Tensor] = dice_and_cross_entropy
-    optimisers: Callable[[nn.Module, float], list[torch.optim.Optimizer]] = muon
+    initialise: Callable[[Any], None] | None = None
+    """Sets a new network's weights, in place of chance."""
+    optimisers: Callable[[Any, float], list[torch.optim.Optimizer]] = muon
     schedule: Callable[[float], float] = warm_then_linear
     learning_rate: float = 8e-3
     weight_decay: float = 0.05
@@ -61,3 +65,12 @@ def _plain(value: Any) -> Any:
 
 
 MR = Recipe("mr", Window((96, 96, 32), (1.1, 1.1, 3.0)), DenseResNetSettings(), strong_mr)
+MR_PRETRAINED = Recipe(
+    "mr",
+    MR.window,
+    StackedResNetSettings(),
+    mr_slab,
+    loss=batch_dice_and_cross_entropy,
+    initialise=from_imagenet,
+    optimisers=gentle_on_the_encoder,
+)

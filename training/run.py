@@ -41,7 +41,7 @@ def train_model(
     on_reading: Callable[[list[Reading]], None] = lambda curve: None,
     clock: Callable[[], float] = time.monotonic,
 ) -> Model:
-    """Train until `minutes` or `steps` run out. `start_from` gives its last checkpoint and its architecture.
+    """Train until `minutes` or `steps` run out. `start_from` gives its last checkpoint of the recipe's kind.
 
     `resume_file` is written as the run goes, and read if it exists; the caller deletes it when all is saved.
     """
@@ -49,14 +49,16 @@ def train_model(
         raise ValueError("Give minutes, steps or both.")
     torch.manual_seed(seed)
     if start_from:
-        if type(start_from.networks[-1].settings) is not type(recipe.network):
+        if not (alike := start_from.last_like(recipe.network)):
             raise Refusal("The model to start from is another kind of network. Choose a recipe of its kind.")
-        network: nn.Module = copy.deepcopy(start_from.networks[-1])
+        network: nn.Module = copy.deepcopy(alike)
         recipe = replace(recipe, network=network.settings)
     else:
         network = next(kind for of, kind in ARCHITECTURES.values() if type(recipe.network) is of)(
             recipe.network
         )
+        if recipe.initialise:
+            recipe.initialise(network)
     record = {**recipe.description(), "scans": len(cases), "seed": seed, "processes": process_count()}
     if start_from:
         record["started_from"] = start_from.recipe

@@ -41,7 +41,12 @@ def listed(pairs: Sequence[Pair], names_file: Path) -> list[Pair]:
     return [pair for pair in pairs if names & {pair.patient, folded(pair.name)}]
 
 
-def trained_a_bundled_model(pair: Pair) -> bool:
+def trained_a_bundled_model(pair: Pair, modality: str | None = None) -> bool:
+    """Of that modality, or of either."""
+    if modality == "mr" and re.fullmatch(
+        r"muregpro_06[5-9]", folded(pair.name)
+    ):  # we lack these patients' MR
+        return False
     public = re.fullmatch(r"promise12_train\d+|muregpro_\d+", folded(pair.name))
     return bool(public) and folded(pair.name) not in VALIDATION_PATIENTS.read_text().split()
 

@@ -18,7 +18,7 @@ from training.datasets import Pair, find_pairs
 from training.exposure import check_unseen, patients_seen, remembering
 from training.manifest import find_manifest
 from training.processes import announce, joined, rank
-from training.recipes import Recipe
+from training.recipes import MR, MR_PRETRAINED, Recipe
 from training.run import train_model
 from training.scoring import comparison, score, with_model, write_scores
 from training.scripts import Folder, Label, Validation, check_new_model, run_script, write_model
@@ -133,8 +133,16 @@ def _recipe(name: str) -> Recipe:
 
 def _continuing(recipe: Recipe, earlier: Model) -> tuple[Recipe, Model]:
     """A modality's own recipe adopts the model's network and window. Any other insists on its network."""
+    alike = earlier.last_like(recipe.network)
+    if recipe is MR and earlier.last_like(MR_PRETRAINED.network):
+        if not alike:
+            return MR_PRETRAINED, earlier
+        announce(
+            "This fine-tunes the model's dense network. For its other network, run again with --recipe "
+            "mr-pretrained, and join the two with training.combine."
+        )
     if recipe is not RECIPES[recipe.modality]:
-        if earlier.networks[-1].settings != recipe.network:
+        if not alike or alike.settings != recipe.network:
             raise Refusal(
                 "The model to start from has another network than the recipe. Leave out --recipe to keep the "
                 "model's, or --start-from to train the recipe's."

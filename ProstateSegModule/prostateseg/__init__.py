@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from prostateseg.inference.segmentation import segment
     from prostateseg.jobs.meshing import mesh
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["mesh", "segment"]
 
 _HOMES = {"segment": "prostateseg.inference.segmentation", "mesh": "prostateseg.jobs.meshing"}

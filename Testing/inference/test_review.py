@@ -1,10 +1,11 @@
 import re
 
 import numpy as np
+import pytest
 import SimpleITK as sitk
 
 import prostateseg
-from Testing.inference.overlap import gland_box, with_voxels
+from Testing.inference.overlap import gland_box, read_case, with_voxels
 
 
 def test_a_gland_cut_off_by_the_scan_is_named(t2):
@@ -18,6 +19,16 @@ def test_a_gland_cut_off_by_padding_is_named_too(t2):
     voxels[..., gland_box(t2.label, 0)[0].stop - 20 :] = 0
     result = prostateseg.segment(with_voxels(voxels, t2.image), force=True)
     assert any("cut off" in reason for reason in result.review)
+
+
+def test_dim_tissue_far_from_an_endorectal_coil_is_not_taken_for_the_scans_edge(data):
+    assert prostateseg.segment(read_case(data, "12")[0]).review == []
+
+
+@pytest.mark.parametrize("quality", ["fast", "standard"])
+def test_the_least_certain_validation_patient_is_not_flagged_at_either_quality(data, quality):
+    result = prostateseg.segment(read_case(data, "07")[0], quality=quality)
+    assert (result.prediction.mixed, result.review) == (quality == "standard", [])
 
 
 def test_low_confidence_names_the_damaged_slices(t2):

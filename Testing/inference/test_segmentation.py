@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import prostateseg
 from prostateseg.errors import Refusal, UnsuitableScan, UnusableModel
 from prostateseg.inference import segmentation
 from prostateseg.inference.predictor import bundled_model_path
+from prostateseg.networks.model_file import model_bytes, read_model
 from Testing.inference.overlap import dice, gland_box, read_case, with_voxels
 from training.splits import VALIDATION_PATIENTS
 
@@ -19,7 +21,7 @@ from training.splits import VALIDATION_PATIENTS
 def test_the_validation_patients_agree_with_the_experts(data):
     cases = [read_case(data, name[-2:]) for name in VALIDATION_PATIENTS.read_text().split()]
     scores = [dice(prostateseg.segment(image).mask, label) for image, label in cases]
-    assert np.mean(scores) > 0.9
+    assert np.mean(scores) >= 0.91
     assert min(scores) > 0.8
 
 
@@ -75,6 +77,15 @@ def blobs(t2):
 def test_an_image_with_no_recognisable_gland_is_refused(t2, make):
     with pytest.raises(UnsuitableScan, match="--force"):
         prostateseg.segment(make(t2))
+
+
+def test_a_model_that_cannot_judge_a_scan_borrows_the_bundled_judge(t2, tmp_path):
+    bundled, path = read_model(bundled_model_path("mr")), tmp_path / "stacked.safetensors"
+    path.write_bytes(model_bytes(replace(bundled, networks=bundled.networks[:1])))
+    assert dice(prostateseg.segment(t2.image, model=path, quality="fast").mask, t2.label) > 0.87
+    feet_first = with_voxels(sitk.GetArrayFromImage(t2.image)[::-1].copy(), t2.image)
+    with pytest.raises(UnsuitableScan, match="wrong orientation"):
+        prostateseg.segment(feet_first, model=path, quality="fast")
 
 
 def test_a_forced_result_is_always_marked_for_review(t2):

@@ -5,8 +5,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from scipy import ndimage
 
 import prostateseg
+from prostateseg.errors import UnsuitableScan
 from prostateseg.inference.orientation import TURNS, bearings, centre_of_echoes
 from prostateseg.inference.predictor import bundled_model_path, load_predictor
 from prostateseg.inference.sampling import prepare
@@ -101,3 +103,10 @@ def test_a_gland_that_runs_past_the_fan_is_flagged(trus, lost, background):
 def test_a_volume_whose_voxel_size_was_lost_is_flagged(trus):
     bare = sitk.GetImageFromArray(sitk.GetArrayFromImage(trus.image))
     assert any("voxel size" in reason for reason in segment(bare).review)
+
+
+def test_a_fan_of_bare_speckle_is_refused(trus):
+    fan = sitk.GetArrayViewFromImage(trus.image) > 17
+    speckle = ndimage.gaussian_filter(np.random.default_rng(0).rayleigh(60, fan.shape), 0.8)
+    with pytest.raises(UnsuitableScan, match=r"shows no prostate.*--modality"):
+        segment(with_voxels(speckle * fan, trus.image))

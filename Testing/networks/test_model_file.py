@@ -1,6 +1,10 @@
+from pathlib import Path
+
 import pytest
+import torch
 
 from prostateseg.errors import UnusableModel
+from prostateseg.inference.geometry import Window
 from prostateseg.inference.predictor import bundled_model_path
 from prostateseg.networks.model_file import model_bytes, read_model
 
@@ -19,3 +23,16 @@ def test_one_flipped_bit_in_the_weights_is_noticed(tmp_path):
     (tmp_path / "copy.safetensors").write_bytes(stored)
     with pytest.raises(UnusableModel, match=r"copy\.safetensors is damaged"):
         read_model(tmp_path / "copy.safetensors")
+
+
+def test_a_file_of_format_1_opens_whole_and_answers_as_it_did(tmp_path):
+    """Release 0.1.0 wrote the file, and gave these answers."""
+    old = read_model(Path(__file__).with_name("format_1.safetensors"))
+    (tmp_path / "new.safetensors").write_bytes(model_bytes(old))
+    windows = torch.linspace(0, 1, 3 * 16**3).reshape(1, 3, 16, 16, 16)
+    for model in (old, read_model(tmp_path / "new.safetensors")):
+        assert (model.modality, model.nre, model.recipe) == ("trus", (1, 2, 1), {"steps": 7})
+        assert model.window == Window((16, 16, 8), (1.5, 1.5, 3.0))
+        answers = [network(windows).gland.mean().item() for network in model.networks]
+        assert answers == pytest.approx([-0.096524, 0.238954], abs=1e-5)
+        assert model.compass(windows[:, :2]).sum().item() == pytest.approx(1.077760, abs=1e-5)

@@ -7,6 +7,7 @@ import pytest
 
 import prostateseg
 from prostateseg.errors import Refusal
+from prostateseg.inference.predictor import bundled_model_path
 from prostateseg.networks.model_file import read_model
 from Testing.inference.overlap import dice
 from training.ablate import ablate
@@ -28,6 +29,19 @@ def test_fine_tuning_ends_with_a_model_curves_and_a_comparison(folder, tmp_path,
     assert (
         dice(prostateseg.segment(phantom.image, model=tmp_path / "two.safetensors").mask, phantom.mask) > 0.8
     )
+
+
+def test_both_bundled_networks_are_fine_tuned_and_joined_with_the_judge_last(folder, tmp_path, phantom):
+    paths = [tmp_path / f"{recipe}.safetensors" for recipe in ("mr", "mr-pretrained")]
+    for path in paths:
+        train(folder, path, path.stem, steps=1, start_from="bundled", final=True)
+    combine(paths, tmp_path / "both.safetensors")
+    networks = read_model(tmp_path / "both.safetensors").networks
+    assert [type(network).__name__ for network in networks] == ["StackedResNet", "DenseResNet"]
+    result = prostateseg.segment(phantom.image, model=tmp_path / "both.safetensors")
+    assert dice(result.mask, phantom.mask) > 0.8
+    with pytest.raises(Refusal, match="another input"):
+        combine([paths[0], bundled_model_path("trus")], tmp_path / "mixed.safetensors")
 
 
 def test_an_existing_model_is_not_replaced(folder, tmp_path):

@@ -50,8 +50,8 @@ def ultrasound_scans(data: Path) -> list[PublicScan]:
     ]
 
 
-def ultrasound_digests(data: Path) -> dict[Pair, str]:
-    return {outlined.pair: outlined.digest for outlined in read_pairs(find_pairs(data / "trus"))}
+def digests_in(folder: Path) -> dict[Pair, str]:
+    return {outlined.pair: outlined.digest for outlined in read_pairs(find_pairs(folder))}
 
 
 def real_cases(data: Path, window: Window, left_out: Collection[str]) -> list[Case]:

@@ -8,11 +8,12 @@ from typing import Any
 from prostateseg.inference.geometry import Window
 from prostateseg.networks.dense_resnet import DenseResNetSettings
 from prostateseg.networks.slice_unet import SliceUNetSettings
+from training.losses import batch_dice
 from training.optimisers import adam
 from training.recipes import Recipe
 from training.ultrasound.augmentation import strong_trus
 from training.ultrasound.cases import make_upright_case, with_bundled_compass
-from training.ultrasound.slices import SliceDrawing, batch_dice, make_swept_case, middle_slice
+from training.ultrasound.slices import SliceDrawing, make_swept_case, middle_slice
 
 TRUS_IN_HEADER_AXES = Recipe(
     "trus",

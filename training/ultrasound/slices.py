@@ -16,11 +16,9 @@ from prostateseg.inference.orientation import centre_of_echoes
 from prostateseg.inference.parasagittal import cut_slices, find_probe, slice_grid, sweep_angles
 from prostateseg.inference.sampling import sample, to_array, to_tensor
 from prostateseg.networks.compass import Compass
-from prostateseg.networks.dense_resnet import Output
 from prostateseg.scans.grids import Affine, transformed
 from training.cases import Case
-from training.examples import Batch, Patch, elastic_displacement, log_uniform, rotation
-from training.losses import dice_loss
+from training.examples import Patch, elastic_displacement, log_uniform, rotation
 from training.ultrasound.beams import USUAL_DEPTH_MM, Beams
 from training.ultrasound.cases import make_upright_case
 from training.ultrasound.scanners import on_another_scanner
@@ -101,12 +99,6 @@ def middle_slice(case: Case, window: Window, random: Generator) -> Patch:
     return SliceDrawing(augmented=False)(
         replace(case, gland_angles=middle, shown_angles=middle), window, random
     )
-
-
-def batch_dice(output: Output, batch: Batch) -> Tensor:
-    """The paper's probabilistic Dice, over the whole batch so that slices with no gland count too."""
-    whole = (tensor.flatten()[None] for tensor in (output.gland.float().sigmoid(), batch.gland, batch.known))
-    return dice_loss(*whole)[0]
 
 
 def _cut(case: Case, pose: Affine, angles: Point, window: Window, displacement: Tensor | None) -> Patch:

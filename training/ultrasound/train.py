@@ -9,11 +9,12 @@ import typer
 
 from prostateseg.errors import Refusal
 from prostateseg.networks.model_file import read_model
+from training.datasets import Pair
 from training.exposure import check_unseen, patients_seen, remembering
 from training.run import train_model
 from training.scripts import check_new_model, run_script, write_model
 from training.ultrasound.compass import train_compass
-from training.ultrasound.data import Data, training_cases, ultrasound_digests
+from training.ultrasound.data import Data, digests_in, training_cases
 from training.ultrasound.recipes import TRUS_IN_HEADER_AXES as RECIPE
 from training.ultrasound.transfer import with_thin_slices
 
@@ -43,9 +44,11 @@ def train(
         raise Refusal("There is no compass to keep. Give --compass-minutes.")
     if not (minutes or (model and model.modality == "trus")):
         raise Refusal("There is no ultrasound network to keep. Give --minutes.")
-    left_out, digests = leave_out or [], ultrasound_digests(data)
-    seen = patients_seen([model] if model else [], digests)
-    check_unseen([pair for pair in digests if pair.patient in left_out], seen, "The model to start from")
+    left_out, digests = leave_out or [], digests_in(data / "trus")
+    if model:
+        held_out = [pair for pair in digests if pair.patient in left_out]
+        for scans in (digests, _digests_of_their_mr(data / "mr-of-trus-cases", held_out)):
+            check_unseen(held_out, patients_seen([model], scans), "The model to start from")
     if compass_minutes:
         cases = training_cases(data, RECIPE.window, left_out, COMPASS_SIMULATED_SHARE)
         compass = train_compass(cases, compass_minutes, seed, compass, time.process_time)
@@ -67,6 +70,12 @@ def train(
     write_model(replace(model, compass=compass), output)
     output.with_suffix(".resume").unlink(missing_ok=True)
     print(f"Wrote {output}.")
+
+
+def _digests_of_their_mr(folder: Path, ultrasound: list[Pair]) -> dict[Pair, str]:
+    """One case has one name in both folders."""
+    by_name = {pair.name: digest for pair, digest in digests_in(folder).items()} if folder.is_dir() else {}
+    return {pair: by_name[pair.name] for pair in ultrasound if pair.name in by_name}
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from prostateseg.scans.reading import scan_from_image
 from training.exposure import check_unseen, patients_seen
 from training.scripts import run_script
 from training.ultrasound.changes import CHANGES, reordered
-from training.ultrasound.data import Data, ultrasound_digests, ultrasound_scans
+from training.ultrasound.data import Data, digests_in, ultrasound_scans
 
 UNCHANGED, WORST_TURN = "unchanged", "the worst of 48 orientations"
 COUNTS = ("taken_for_mr", "flagged")
@@ -40,7 +40,7 @@ def validate(
     dice: dict[str, list[float]] = {}
     scans = [scan for scan in ultrasound_scans(data) if scan.original]
     paths = {scan.patient: Path(models.replace("{patient}", scan.patient)) for scan in scans}
-    digests = ultrasound_digests(data)
+    digests = digests_in(data / "trus")
     for patient, path in paths.items():
         own = [pair for pair in digests if pair.patient == patient]
         check_unseen(own, patients_seen([read_model(path)], digests), path.name)
@@ -78,14 +78,16 @@ def validate(
 
 
 def _scores(model: Path, image: sitk.Image, mask: sitk.Image, nre: Nre = None) -> dict[str, float]:
+    scan = scan_from_image(image)
+    taken_for_mr = int(scan.modality == "mr")
     try:
-        result = prostateseg.segment(scan_from_image(image), model=model, nre=nre)
+        result = prostateseg.segment(scan, model=model, nre=nre)
     except UnsuitableScan as refusal:
         print(refusal)
-        return {"dice": 0.0}
+        return {"dice": 0.0, "taken_for_mr": taken_for_mr, "flagged": 1}
     figures = asdict(compare(result.mask, mask))
     figures |= {"confidence": result.confidence, "recognised": result.prediction.recognised}
-    figures |= {"taken_for_mr": int(result.scan.modality == "mr"), "flagged": int(bool(result.review))}
+    figures |= {"taken_for_mr": taken_for_mr, "flagged": int(bool(result.review))}
     return {name: round(value, 4) for name, value in figures.items()}
 
 

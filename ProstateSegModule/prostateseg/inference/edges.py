@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prostateseg.inference.prediction import Prediction
-from prostateseg.scans.grids import Affine, directions_of, transformed
+from prostateseg.scans.grids import directions_of, transformed
 
 CUT_SHARE = 0.3
 """A gland is cut off if, at the scan's edge, it still has this share of its largest cross-section."""
@@ -16,11 +16,11 @@ BLANK_SHARE = 0.2
 """Lower, because a blank's edge is seldom square to the axes, and the outline shies away from it."""
 BEYOND_MM = np.arange(3.0, 60, 2)
 """Where a blank is looked for: from past the edge's blur to past a bladder, which can be as black."""
-FLAT = 0.02
-"""Of the scan's range of values."""
+FLAT = {"mr": 0.004, "trus": 0.02}
+"""Of the scan's range of values. Far from a coil MR is dim, and an ultrasound's black may be noisy."""
 
 
-def is_cut_off(prediction: Prediction) -> bool:
+def is_cut_off(prediction: Prediction, modality: str) -> bool:
     """By the scan's box, or by a blank within it: the side of a fan, lost frames, a turned scan's padding."""
     gland, outside = prediction.gland, ~prediction.within
     for axis, step in itertools.product(range(3), (1, -1)):
@@ -28,22 +28,25 @@ def is_cut_off(prediction: Prediction) -> bool:
         largest = planes.sum(axis=(1, 2)).max()
         if (planes[:-1] & beyond[1:]).sum() > CUT_SHARE * largest:
             return True
-        backwards = (axis, step) == (1, 1)  # there lies the probe, which is blank
-        if not backwards and _lines_into_a_blank(prediction, planes, axis, step) > BLANK_SHARE * largest:
+        if (axis, step) == (1, 1):  # backwards lies the probe, which is blank
+            continue
+        if (_spreads_beyond(prediction, planes, axis, step) < FLAT[modality]).sum() > BLANK_SHARE * largest:
             return True
     return False
 
 
-def _lines_into_a_blank(prediction: Prediction, planes: NDArray[np.bool_], axis: int, step: int) -> int:
-    """How many lines through `planes` show nothing once they leave the gland, though the scan goes on."""
+def _spreads_beyond(
+    prediction: Prediction, planes: NDArray[np.bool_], axis: int, step: int
+) -> NDArray[np.float32]:
+    """The range of the values on each line through `planes` once it leaves the gland, if the scan goes on."""
     lines = np.argwhere(planes.any(axis=0))
     from_end = planes[::-1].argmax(axis=0)[tuple(lines.T)]
     exits = np.insert(lines, axis, len(planes) - 1 - from_end if step > 0 else from_end, axis=1)
     onwards = BEYOND_MM[:, None, None] * step * directions_of(prediction.grid)[:, 2 - axis]
-    to_scan: Affine = np.linalg.inv(prediction.scan.affine)
+    to_scan = np.asarray(np.linalg.inv(prediction.scan.affine), float)
     indices = transformed(to_scan, transformed(prediction.grid, exits[:, ::-1]) + onwards).round().astype(int)
     nearest = indices.clip(0, prediction.scan.size - 1)
     shown = (indices == nearest).all(axis=-1)
     values = np.from_dlpack(prediction.scan.voxels).T[tuple(np.moveaxis(nearest, -1, 0))]
     spread = values.max(axis=0, where=shown, initial=0) - values.min(axis=0, where=shown, initial=np.inf)
-    return int(((spread < FLAT) & (shown.sum(axis=0) > 2)).sum())
+    return np.asarray(spread[shown.sum(axis=0) > 2])

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from prostateseg.inference.geometry import nearest_anatomical_axes
+from prostateseg.inference.geometry import Axes, nearest_anatomical_axes
+from prostateseg.inference.orientation import TURNS
+from prostateseg.inference.prediction import Prediction
 from prostateseg.inference.predictor import bundled_model_path, load_predictor
 from prostateseg.inference.result import Result
 from prostateseg.inference.review import LEAST_RECOGNISED, WELL_RECOGNISED
@@ -52,15 +54,19 @@ def shows_a_gland(result: Result) -> bool:
     return result.prediction.recognised >= LEAST_RECOGNISED and result.prediction.volume_ml >= LEAST_ML
 
 
-def _is_mr_taken_for_ultrasound(result: Result) -> bool:
-    """The MR model has one look at the gland.
+def recognised_as_mr(prediction: Prediction, axes: Axes) -> float:
+    """The bundled MR model's belief, from one look at a gland that another model has found."""
+    predictor = load_predictor(bundled_model_path("mr"), "cpu")
+    centre = transformed(prediction.grid, np.argwhere(prediction.gland).mean(axis=0)[::-1])
+    return float(predictor(prediction.scan, [predictor.model.window.placed(centre, axes)]).recognised)
 
-    The ultrasound model cannot be the judge: it must accept scanners unlike its own, and so accepts much MR.
-    """
+
+def _is_mr_taken_for_ultrasound(result: Result) -> bool:
+    """The ultrasound model cannot be the judge: it must accept other scanners, and so accepts much MR."""
     scan, prediction = result.scan, result.prediction
     if result.modality == "mr" or (scan.modality, scan.modality_source) == ("trus", "header"):
         return False
-    predictor = load_predictor(bundled_model_path("mr"), "cpu")
-    centre = transformed(prediction.grid, np.argwhere(prediction.gland).mean(axis=0)[::-1])
-    grid = predictor.model.window.placed(centre, nearest_anatomical_axes(prediction.scan.affine))
-    return float(predictor(prediction.scan, [grid]).recognised) >= WELL_RECOGNISED
+    header = nearest_anatomical_axes(prediction.scan.affine)
+    # If the texture is MR's too, the header's axes may be what is wrong.
+    turns = TURNS[::2] if scan.modality == "mr" else TURNS[:1]
+    return any(recognised_as_mr(prediction, header @ turn) >= WELL_RECOGNISED for turn in turns)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -39,6 +39,8 @@ class Prediction:
     """The network's belief that it saw a prostate, in the kind of image that it knows."""
     scan: Volume
     """As the network was shown it: blurred, and without its padding."""
+    mixed: bool = False
+    """The opinions come from more than one architecture."""
 
     @property
     def gland(self) -> NDArray[np.bool_]:
@@ -52,7 +54,8 @@ class Prediction:
 @torch.inference_mode()
 def predict(predictor: Predictor, image: sitk.Image, preset: Preset, factors: tuple[int, ...]) -> Prediction:
     volume = prepare(image, predictor.model.window).to(predictor.device)
-    if isinstance(predictor.model.networks[0], SliceUNet):
+    networks = predictor.model.networks
+    if isinstance(networks[0], SliceUNet):
         opinions, within, grid = sweep(predictor, volume, preset, factors)
         return _gathered(opinions, to_array(within.byte()).view(bool), grid, 1.0, volume)[0]
     if predictor.model.compass:
@@ -65,7 +68,7 @@ def predict(predictor: Predictor, image: sitk.Image, preset: Preset, factors: tu
         prediction, cut_off = _predict_at(predictor, volume, sighting, axes * zoom, preset, factors)
         zoom *= 1.25
         if not cut_off or zoom > MOST_ZOOM:
-            return prediction
+            return replace(prediction, mixed=preset.ensemble and len(set(map(type, networks))) > 1)
 
 
 def _predict_at(
@@ -78,10 +81,7 @@ def _predict_at(
 ) -> tuple[Prediction, bool]:
     """Also whether the gland reaches the window's edge."""
     grids = [predictor.model.window.placed(sighting.centre_lps_mm, axes * zoom) for zoom in preset.zooms]
-    answers = [
-        predictor(volume, shifted_grids(grid, factors), ensemble=preset.ensemble, mirror=preset.mirror)
-        for grid in grids
-    ]
+    answers = [predictor(volume, shifted_grids(grid, factors), preset) for grid in grids]
     fine = subdivided(grids[0], factors)
     opinions = interleaved(answers[0].gland, factors)
     within = to_array(interleaved(answers[0].within[None].byte(), factors)[0]).view(bool)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from prostateseg.inference.sampling import Volume, normalise, sample
+from prostateseg.inference.settings import Preset
 from prostateseg.networks.dense_resnet import Unit
 from prostateseg.networks.devices import fastest_dtype, reuse_freed_memory
 from prostateseg.networks.model_file import Model, read_model
@@ -17,6 +19,7 @@ from prostateseg.scans.grids import Affine
 
 WEIGHTS = Path(__file__).parents[1] / "weights"
 CUDA_BATCH = 8
+ONE_PASS = Preset(nre=False, ensemble=False, mirror=False)
 
 
 class Opinions(NamedTuple):
@@ -25,7 +28,7 @@ class Opinions(NamedTuple):
     gland: Tensor
     """(opinions, windows, z, y, x)."""
     recognised: Tensor
-    """(opinions, windows)."""
+    """(opinions, windows), from the last checkpoint alone."""
     within: Tensor
     """(windows, z, y, x): where the scan is. Beyond it, `gland` is a guess."""
 
@@ -43,15 +46,13 @@ class Predictor:
             _make_ready(model.compass, device, torch.float32)
 
     @torch.inference_mode()
-    def __call__(
-        self, volume: Volume, grids: list[Affine], *, ensemble: bool = False, mirror: bool = False
-    ) -> Opinions:
-        networks = self.model.networks if ensemble else self.model.networks[-1:]
+    def __call__(self, volume: Volume, grids: list[Affine], preset: Preset = ONE_PASS) -> Opinions:
+        networks = self.model.networks if preset.ensemble else self.model.networks[-1:]
         channels = networks[0].settings.input_channels
         # On a CPU, one window at a time stays in the cache and is faster than a batch.
         step = CUDA_BATCH if self.device.type == "cuda" else 1
-        flips: list[list[int]] = [[], [-1]] if mirror else [[]]
-        views = [(network, flip) for flip in flips for network in networks]
+        flips: list[list[int]] = [[], [-1]] if preset.mirror else [[]]
+        views = list(itertools.product(networks, flips))
         size = self.model.window.size
         gland = torch.empty((len(views), len(grids), *size[::-1]), device=self.device)
         recognised = torch.empty(gland.shape[:2], device=self.device)
@@ -66,7 +67,8 @@ class Predictor:
             for view, (network, flip) in enumerate(views):
                 output = network(windows.flip(flip).contiguous(memory_format=torch.channels_last_3d))
                 gland[view, batch], recognised[view, batch] = output.gland[:, 0].flip(flip), output.recognised
-        return Opinions(gland.sigmoid_(), recognised.sigmoid_(), within)
+        by_the_last = [network is networks[-1] for network, _ in views]
+        return Opinions(gland.sigmoid_(), recognised[by_the_last].sigmoid_(), within)
 
 
 def _make_ready(network: nn.Module, device: torch.device, dtype: torch.dtype) -> None:

@@ -13,8 +13,9 @@ from prostateseg.inference.prediction import Prediction
 from prostateseg.scans.doubts import has_bare_geometry
 from prostateseg.scans.grids import affine_of, transformed
 
-LEAST_CONFIDENCE = {"mr": 0.871, "trus": 0.86}
-"""`training.calibrate` suggests and tests these."""
+LEAST_CONFIDENCE = {"mr": 0.893, "trus": 0.86}
+LEAST_MIXED_CONFIDENCE = 0.844
+"""Two architectures agree less than one does with itself. `training.calibrate` suggests all three."""
 LEAST_RECOGNISED = 0.5
 """Below this the scan is refused."""
 WELL_RECOGNISED = 0.8
@@ -33,11 +34,15 @@ def confidence(prediction: Prediction) -> float:
     return float(np.mean([np.dot(one, other) for one, other in pairs]) / opinions.sum(axis=1).mean())
 
 
+def least_confidence(prediction: Prediction, modality: str) -> float:
+    return LEAST_MIXED_CONFIDENCE if prediction.mixed else LEAST_CONFIDENCE[modality]
+
+
 def reasons_to_review(prediction: Prediction, scan: sitk.Image, modality: str, volume_ml: float) -> list[str]:
     if not volume_ml:
         return ["No gland was found, so the mask is empty."]
     reasons = []
-    if is_cut_off(prediction):
+    if is_cut_off(prediction, modality):
         reasons.append(
             "The gland reaches the edge of the scan and may be cut off, so its volume may be too small."
         )
@@ -51,7 +56,10 @@ def reasons_to_review(prediction: Prediction, scan: sitk.Image, modality: str, v
             "The voxels are exactly 1 mm and the origin is 0, as when a scan's geometry is lost. Check the "
             "voxel size, on which every measurement depends."
         )
-    if confidence(prediction) < LEAST_CONFIDENCE[modality] or prediction.recognised < WELL_RECOGNISED:
+    if (
+        confidence(prediction) < least_confidence(prediction, modality)
+        or prediction.recognised < WELL_RECOGNISED
+    ):
         reasons.append(f"The model's confidence in this outline is low. {_slices_to_check(prediction, scan)}")
     return reasons
 

@@ -13,12 +13,21 @@ import SimpleITK as sitk
 import torch
 
 from prostateseg.errors import Refusal, UnsuitableScan, UnusableModel
-from prostateseg.inference.modalities import CHECK, KINDS, first_convincing, modalities_to_try, shows_a_gland
+from prostateseg.inference.modalities import (
+    CHECK,
+    KINDS,
+    first_convincing,
+    modalities_to_try,
+    recognised_as_mr,
+    shows_a_gland,
+)
 from prostateseg.inference.prediction import predict
 from prostateseg.inference.predictor import bundled_model_path, load_predictor
 from prostateseg.inference.result import Result
 from prostateseg.inference.sampling import Volume
 from prostateseg.inference.settings import PRESETS, Device, Nre, Preset, Quality, nre_factors
+from prostateseg.networks.stacked_resnet import StackedResNet
+from prostateseg.scans.grids import directions_of
 from prostateseg.scans.reading import read_scan, scan_from_image
 from prostateseg.scans.scan import Modality, Scan
 
@@ -89,7 +98,9 @@ def segment(
 def warm_up(modality: Modality = "mr", device: Device = "auto") -> None:
     """Load a bundled model and run it once, so that the first scan is as quick as the next."""
     predictor = load_predictor(bundled_model_path(modality), "cpu" if device == "cpu" else _best_device())
-    predictor(Volume(torch.rand(8, 8, 8, device=predictor.device), np.eye(4)), [np.eye(4)])
+    predictor(
+        Volume(torch.rand(8, 8, 8, device=predictor.device), np.eye(4)), [np.eye(4)], PRESETS["standard"]
+    )
 
 
 def _run(
@@ -111,6 +122,12 @@ def _run(
         prediction = predict(
             predictor, scan.image, preset, factors or (model.nre if preset.nre else (1, 1, 1))
         )
+        if (
+            isinstance(model.networks[-1], StackedResNet) and prediction.gland.any()
+        ):  # it would accept anything
+            prediction = replace(
+                prediction, recognised=recognised_as_mr(prediction, directions_of(prediction.grid))
+            )
         return Result(scan, model.modality, prediction, chosen, list(notes))
 
     if device == "cpu":

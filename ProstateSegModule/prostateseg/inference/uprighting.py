@@ -11,6 +11,7 @@ from prostateseg.inference.locating import Sighting, find_gland
 from prostateseg.inference.orientation import Bearing, bearings, centre_of_echoes, levelled
 from prostateseg.inference.predictor import Predictor
 from prostateseg.inference.sampling import Volume
+from prostateseg.inference.settings import PRESETS
 from prostateseg.networks.compass import Compass
 
 MOST_RIVALS = 3
@@ -71,7 +72,7 @@ def _favourites(compass: Compass, volume: Volume, centre: Point, ranked: list[Be
 def _agreement(predictor: Predictor, volume: Volume, centre: Point, axes: Axes) -> float:
     """The soft Dice between a window's outline and its mirror image's, if the gland is recognised."""
     grid = predictor.model.window.placed(centre, axes)
-    opinions = predictor(volume, [grid], mirror=True)
+    opinions = predictor(volume, [grid], PRESETS["fast"])
     direct, mirrored = opinions.gland[:, 0] * opinions.within
     dice = 2 * (direct * mirrored).sum() / (direct.sum() + mirrored.sum() + 1)
     return float(dice * opinions.recognised.mean())

@@ -48,11 +48,8 @@ class Unit(nn.Sequential):
 
     def __init__(self, convolution: nn.Conv3d | nn.ConvTranspose3d, activation: str) -> None:
         channels = convolution.out_channels
-        super().__init__(
-            convolution,
-            nn.BatchNorm3d(channels),
-            ChannelPReLU(channels) if activation == "prelu" else nn.ReLU(inplace=True),
-        )
+        activations = {"prelu": ChannelPReLU(channels), "relu": nn.ReLU(inplace=True), "none": nn.Identity()}
+        super().__init__(convolution, nn.BatchNorm3d(channels), activations[activation])
 
     def forward(self, input: Tensor) -> Tensor:
         # A transposed convolution forgets the layout, which makes all that follows it slower.

@@ -18,12 +18,14 @@ from prostateseg.inference.geometry import Window
 from prostateseg.networks.compass import Compass, CompassSettings
 from prostateseg.networks.dense_resnet import DenseResNet, DenseResNetSettings
 from prostateseg.networks.slice_unet import SliceUNet, SliceUNetSettings
+from prostateseg.networks.stacked_resnet import StackedResNet, StackedResNetSettings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "prostateseg"
 ARCHITECTURES: dict[str, tuple[type[Any], type[Any]]] = {
     "dense-resnet": (DenseResNetSettings, DenseResNet),
     "slice-unet": (SliceUNetSettings, SliceUNet),
+    "stacked-resnet": (StackedResNetSettings, StackedResNet),
 }
 """By the name stored in a file: the settings' class and the network's."""
 Network = TypeVar("Network", bound=nn.Module)
@@ -33,8 +35,8 @@ Network = TypeVar("Network", bound=nn.Module)
 class Model:
     modality: Literal["mr", "trus"]
     window: Window
-    networks: tuple[DenseResNet | SliceUNet, ...]
-    """The checkpoints of one architecture, whose predictions are averaged (section 2.8)."""
+    networks: tuple[DenseResNet | SliceUNet | StackedResNet, ...]
+    """Checkpoints whose predictions are averaged (section 2.8). The last finds and recognises the gland."""
     nre: tuple[int, int, int] = (1, 1, 3)
     """The default factors of Neural Resolution Enhancement."""
     recipe: dict[str, Any] = field(default_factory=dict)
@@ -42,15 +44,20 @@ class Model:
     compass: Compass | None = None
     """Finds the patient's axes in the image. Without one, the header's are trusted."""
 
+    def last_like(self, settings: object) -> DenseResNet | SliceUNet | StackedResNet | None:
+        """The last checkpoint of the architecture that these are the settings of."""
+        return next((one for one in self.networks[::-1] if type(one.settings) is type(settings)), None)
+
 
 def model_bytes(model: Model) -> bytes:
-    first = model.networks[0]
+    names = {kind: name for name, (_, kind) in ARCHITECTURES.items()}
     description = {
         "format_version": FORMAT_VERSION,
         "modality": model.modality,
-        "architecture": next(name for name, (_, kind) in ARCHITECTURES.items() if isinstance(first, kind)),
-        "settings": asdict(first.settings),
-        "checkpoints": len(model.networks),
+        "networks": [
+            {"architecture": names[type(network)], "settings": asdict(network.settings)}
+            for network in model.networks
+        ],
         "window": asdict(model.window),
         "nre": model.nre,
         "recipe": model.recipe,
@@ -96,15 +103,18 @@ def _model(path: Path, description: dict[str, Any], tensors: dict[str, Tensor]) 
             f"{path.name} comes from a newer version of ProstateSeg (model format "
             f"{description['format_version']}; this version reads {FORMAT_VERSION}). Update ProstateSeg."
         )
-    if description["modality"] not in ("mr", "trus") or description["checkpoints"] < 1:
+    if description["format_version"] == 1:  # all its checkpoints were of one architecture
+        description["networks"] = [description] * description["checkpoints"]
+    if description["modality"] not in ("mr", "trus") or not description["networks"]:
         raise ValueError("impossible description")
     if description["crc32"] != _checksum(tensors):
         raise ValueError("weights that changed after they were written")
-    settings_class, network_class = ARCHITECTURES[description["architecture"]]
-    settings = settings_class(**_with_tuples(description["settings"]))
-    networks = [
-        _loaded(network_class(settings), index, tensors) for index in range(description["checkpoints"])
-    ]
+    networks = []
+    for index, network in enumerate(description["networks"]):
+        settings_class, network_class = ARCHITECTURES[network["architecture"]]
+        networks.append(
+            _loaded(network_class(settings_class(**_with_tuples(network["settings"]))), index, tensors)
+        )
     compass = None
     if "compass" in description:
         compass = _loaded(

@@ -86,7 +86,10 @@ def test_no_command_scores_or_leaves_out_a_patient_that_its_model_has_seen(data,
         validate(data, str(bundled))
     with pytest.raises(Refusal, match="has trained on the patients of muregpro_065"):
         cross_validate(data / "trus", ["slices-1"], leave_out=["p45"], compass_from=bundled)
-    train(data, stage, minutes=0.001, compass_minutes=0.001, leave_out=["p45"])
+    start = {"minutes": 0.001, "compass_minutes": 0.001, "start_from": bundled_model_path("mr")}
+    with pytest.raises(Refusal, match="has trained on the patients of muregpro_002"):
+        train(data, stage, leave_out=["p2"], **start)
+    train(data, stage, leave_out=["p45"], **start)
     with pytest.raises(Refusal, match="has trained on the patients of muregpro_066, muregpro_067,"):
         train(data, tmp_path / "next.safetensors", minutes=1, start_from=stage, leave_out=["p45", "p46"])
 
