@@ -7,6 +7,8 @@ from collections.abc import Collection
 import torch
 from torch import Tensor, nn
 
+from prostateseg.networks.devices import fastest_dtype
+
 PAPER_CYCLES = 6
 PAPER_RATES = (5.5e-5, 7.5e-4)
 
@@ -62,7 +64,7 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     """Five Newton-Schulz steps, which bring the singular values near 1."""
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonalised(matrix.T).T
-    x = (matrix / (matrix.norm() + 1e-12)).bfloat16()
+    x = (matrix / (matrix.norm() + 1e-12)).to(fastest_dtype(matrix.device))
     for _ in range(5):
         gram = x @ x.T
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
