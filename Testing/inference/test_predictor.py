@@ -6,8 +6,10 @@ from prostateseg.inference.geometry import Window
 from prostateseg.inference.predictor import Predictor
 from prostateseg.inference.sampling import Volume
 from prostateseg.inference.settings import PRESETS
+from prostateseg.inference.solid import bounding_box
 from prostateseg.networks.dense_resnet import DenseResNetSettings, Output
 from prostateseg.networks.model_file import Model
+from prostateseg.networks.stacked_resnet import StackedResNet, StackedResNetSettings
 
 
 class Believer(torch.nn.Module):
@@ -33,3 +35,41 @@ def test_each_network_sees_the_mirror_image_too_and_the_last_one_judges(quality,
     opinions = Predictor(model, torch.device("cpu"))(volume, [np.eye(4)], PRESETS[quality])
     assert opinions.gland[:, 0, 0, 0].argmax(dim=1).tolist() == columns
     assert opinions.recognised.max() < 0.01
+
+
+class Watched(StackedResNet):
+    """Calls all that it is shown gland."""
+
+    def forward(self, windows):
+        return Output(torch.full_like(windows[:, :1], 9), torch.tensor([9.0]))
+
+
+class Guide(torch.nn.Module):
+    """Calls whatever is bright gland."""
+
+    settings = DenseResNetSettings()
+
+    def forward(self, windows):
+        return Output(torch.where(windows[:, :1] > 1.5, 9.0, -9.0), torch.tensor([9.0]))
+
+
+def shown_to_the_stacked_network(voxels):
+    window = Window((96, 96, 32), (1.0, 1.0, 1.0))
+    model = Model("mr", window, (Watched(StackedResNetSettings()), Guide()))
+    opinions = Predictor(model, torch.device("cpu"))(
+        Volume(voxels, np.eye(4)), [np.eye(4)], PRESETS["standard"]
+    )
+    direct, mirrored = opinions.gland[:2, 0].numpy() > 0.5
+    assert (direct == mirrored).all()
+    return [(side.start, side.stop) for side in bounding_box(direct)]
+
+
+def test_a_stacked_network_sees_the_glands_surroundings_and_not_a_stray_speck():
+    voxels = torch.rand(32, 96, 96, generator=torch.Generator().manual_seed(0)) + 1
+    voxels[1:9, 40:50, 70:90] = voxels[30, 2, 2] = 9
+    assert shown_to_the_stacked_network(voxels) == [(0, 12), (21, 64), (53, 96)]
+
+
+def test_a_stacked_network_sees_the_whole_window_if_no_gland_is_found():
+    voxels = torch.rand(32, 96, 96, generator=torch.Generator().manual_seed(0)) + 1
+    assert shown_to_the_stacked_network(voxels) == [(0, 32), (0, 96), (0, 96)]

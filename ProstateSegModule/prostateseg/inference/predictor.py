@@ -10,11 +10,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from prostateseg.inference.sampling import Volume, normalise, sample
+from prostateseg.inference.sampling import Volume, normalise, sample, to_array
 from prostateseg.inference.settings import Preset
+from prostateseg.inference.solid import Box, bounding_box, largest_piece
 from prostateseg.networks.dense_resnet import Unit
 from prostateseg.networks.devices import fastest_dtype, reuse_freed_memory
 from prostateseg.networks.model_file import Model, read_model
+from prostateseg.networks.stacked_resnet import StackedResNet
 from prostateseg.scans.grids import Affine
 
 WEIGHTS = Path(__file__).parents[1] / "weights"
@@ -54,7 +56,7 @@ class Predictor:
         flips: list[list[int]] = [[], [-1]] if preset.mirror else [[]]
         views = list(itertools.product(networks, flips))
         size = self.model.window.size
-        gland = torch.empty((len(views), len(grids), *size[::-1]), device=self.device)
+        gland = torch.full((len(views), len(grids), *size[::-1]), -torch.inf, device=self.device)
         recognised = torch.empty(gland.shape[:2], device=self.device)
         within = torch.empty(gland.shape[1:], dtype=torch.bool, device=self.device)
         for first in range(0, len(grids), step):
@@ -64,11 +66,21 @@ class Predictor:
                 values, within[index] = sample(volume, grid, size)
                 inputs.append(normalise(values, within[index] & (values > 0), channels))
             windows = torch.stack(inputs).to(self.dtype)
-            for view, (network, flip) in enumerate(views):
-                output = network(windows.flip(flip).contiguous(memory_format=torch.channels_last_3d))
-                gland[view, batch], recognised[view, batch] = output.gland[:, 0].flip(flip), output.recognised
+            for view, (network, flip) in reversed(list(enumerate(views))):
+                part = (..., *_worth_seeing(network, gland[-1, batch], within[batch]))
+                output = network(windows[part].flip(flip).contiguous(memory_format=torch.channels_last_3d))
+                gland[view, batch][part] = output.gland[:, 0].flip(flip)
+                recognised[view, batch] = output.recognised
         by_the_last = [network is networks[-1] for network, _ in views]
         return Opinions(gland.sigmoid_(), recognised[by_the_last].sigmoid_(), within)
+
+
+def _worth_seeing(network: nn.Module, logits: Tensor, within: Tensor) -> Box:
+    """A stacked ResNet is slow, so it is shown only the surroundings of a gland that is already found."""
+    if not isinstance(network, StackedResNet):
+        return ()
+    found = largest_piece(to_array(((logits > 0) & within).any(dim=0).byte()).view(bool))
+    return network.part_around(bounding_box(found)) if found.any() else ()
 
 
 def _make_ready(network: nn.Module, device: torch.device, dtype: torch.dtype) -> None:

@@ -7,6 +7,7 @@ some of the scans that we lack.
 from __future__ import annotations
 
 import itertools
+import math
 from dataclasses import dataclass
 
 import torch
@@ -19,6 +20,8 @@ ENCODER_WIDTHS = (64, 128, 256)
 ENCODER_STRIDE = 16
 HEAD_PIXELS = 3
 """Each voxel of the first level answers for a square of this side."""
+CONTEXT = (3, 13, 13)
+"""Voxels along z, y and x. What lies further from the gland hardly changes its outline."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,17 @@ class StackedResNet(nn.Module):
         slices = functional.pixel_shuffle(self.head(x).transpose(1, 2), HEAD_PIXELS)[:, :, 0]
         gland = functional.interpolate(slices.float(), windows.shape[-2:], mode="bilinear")[:, None]
         return Output(gland, gland.new_full((len(gland),), torch.inf))
+
+    def part_around(self, gland: tuple[slice, ...]) -> tuple[slice, ...]:
+        """Enough of a window to outline what is in this box, cut along the coarsest level's grid."""
+        cell = ENCODER_STRIDE / self.settings.enlargement
+        return tuple(
+            slice(
+                round(max(0, math.floor((side.start - margin) / step)) * step),
+                round(math.ceil((side.stop + margin) / step) * step),
+            )
+            for side, margin, step in zip(gland, CONTEXT, (1, cell, cell), strict=True)
+        )
 
     def _as_photographs(self, windows: Tensor) -> Tensor:
         """The three colours run from brightness to local contrast, each spread like a photograph's."""
