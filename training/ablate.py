@@ -27,6 +27,7 @@ WITHOUT_RETRAINING = {
     "No NRE": replace(STANDARD, nre=False),
     "No ensembling": replace(STANDARD, ensemble=False),
     "No mirroring": replace(STANDARD, mirror=False),
+    "Mirroring": replace(STANDARD, mirror=True),
     "Quality fast": PRESETS["fast"],
     "Quality best": PRESETS["best"],
 }

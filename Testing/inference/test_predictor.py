@@ -28,9 +28,17 @@ class Doubter(Believer):
     belief = -9.0
 
 
-@pytest.mark.parametrize(("quality", "columns"), [("fast", [0, 7]), ("standard", [0, 7, 0, 7])])
-def test_each_network_sees_the_mirror_image_too_and_the_last_one_judges(quality, columns):
-    model = Model("mr", Window((8, 8, 8), (1.0, 1.0, 1.0)), (Believer(), Doubter()))
+@pytest.mark.parametrize(
+    ("first", "quality", "columns"),
+    [
+        (Believer, "fast", [0, 7]),
+        (Believer, "standard", [0, 0]),
+        (Believer, "best", [0, 7, 0, 7]),
+        (Doubter, "standard", [0, 7, 0, 7]),
+    ],
+)
+def test_by_default_only_like_networks_see_the_mirror_image_and_the_last_one_judges(first, quality, columns):
+    model = Model("mr", Window((8, 8, 8), (1.0, 1.0, 1.0)), (first(), Doubter()))
     volume = Volume(torch.rand(8, 8, 8), np.eye(4))
     opinions = Predictor(model, torch.device("cpu"))(volume, [np.eye(4)], PRESETS[quality])
     assert opinions.gland[:, 0, 0, 0].argmax(dim=1).tolist() == columns
@@ -56,9 +64,7 @@ class Guide(torch.nn.Module):
 def shown_to_the_stacked_network(voxels):
     window = Window((96, 96, 32), (1.0, 1.0, 1.0))
     model = Model("mr", window, (Watched(StackedResNetSettings()), Guide()))
-    opinions = Predictor(model, torch.device("cpu"))(
-        Volume(voxels, np.eye(4)), [np.eye(4)], PRESETS["standard"]
-    )
+    opinions = Predictor(model, torch.device("cpu"))(Volume(voxels, np.eye(4)), [np.eye(4)], PRESETS["best"])
     direct, mirrored = opinions.gland[:2, 0].numpy() > 0.5
     assert (direct == mirrored).all()
     return [(side.start, side.stop) for side in bounding_box(direct)]

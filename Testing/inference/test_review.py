@@ -25,10 +25,15 @@ def test_dim_tissue_far_from_an_endorectal_coil_is_not_taken_for_the_scans_edge(
     assert prostateseg.segment(read_case(data, "12")[0]).review == []
 
 
-@pytest.mark.parametrize("quality", ["fast", "standard"])
-def test_the_least_certain_validation_patient_is_not_flagged_at_either_quality(data, quality):
+@pytest.mark.parametrize("quality", ["fast", "standard", "best"])
+def test_the_least_certain_validation_patient_is_not_flagged_at_any_quality(data, quality):
     result = prostateseg.segment(read_case(data, "07")[0], quality=quality)
-    assert (result.prediction.mixed, result.review) == (quality == "standard", [])
+    assert (result.prediction.mixed, result.review) == (quality != "fast", [])
+
+
+def test_one_threshold_suits_a_mixed_ensemble_with_or_without_mirrors_and_zooms(t2):
+    standard, best = (prostateseg.segment(t2.image, quality=quality) for quality in ("standard", "best"))
+    assert best.confidence == pytest.approx(standard.confidence, abs=0.01)
 
 
 def test_low_confidence_names_the_damaged_slices(t2):

@@ -39,8 +39,12 @@ class Prediction:
     """The network's belief that it saw a prostate, in the kind of image that it knows."""
     scan: Volume
     """As the network was shown it: blurred, and without its padding."""
-    mixed: bool = False
-    """The opinions come from more than one architecture."""
+    architectures: tuple[type, ...] = ()
+    """Of each opinion's network."""
+
+    @property
+    def mixed(self) -> bool:
+        return len(set(self.architectures)) > 1
 
     @property
     def gland(self) -> NDArray[np.bool_]:
@@ -54,8 +58,7 @@ class Prediction:
 @torch.inference_mode()
 def predict(predictor: Predictor, image: sitk.Image, preset: Preset, factors: tuple[int, ...]) -> Prediction:
     volume = prepare(image, predictor.model.window).to(predictor.device)
-    networks = predictor.model.networks
-    if isinstance(networks[0], SliceUNet):
+    if isinstance(predictor.model.networks[0], SliceUNet):
         opinions, within, grid = sweep(predictor, volume, preset, factors)
         return _gathered(opinions, to_array(within.byte()).view(bool), grid, 1.0, volume)[0]
     if predictor.model.compass:
@@ -68,7 +71,8 @@ def predict(predictor: Predictor, image: sitk.Image, preset: Preset, factors: tu
         prediction, cut_off = _predict_at(predictor, volume, sighting, axes * zoom, preset, factors)
         zoom *= 1.25
         if not cut_off or zoom > MOST_ZOOM:
-            return replace(prediction, mixed=preset.ensemble and len(set(map(type, networks))) > 1)
+            architectures = tuple(type(network) for network, _ in predictor.views(preset))
+            return replace(prediction, architectures=architectures * len(preset.zooms))
 
 
 def _predict_at(

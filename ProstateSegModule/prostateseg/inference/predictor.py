@@ -21,6 +21,7 @@ from prostateseg.scans.grids import Affine
 
 WEIGHTS = Path(__file__).parents[1] / "weights"
 CUDA_BATCH = 8
+WHOLE = (slice(None),) * 3
 ONE_PASS = Preset(nre=False, ensemble=False, mirror=False)
 
 
@@ -47,14 +48,18 @@ class Predictor:
             # In half precision its scores would tie, and the file's own orientation would decide.
             _make_ready(model.compass, device, torch.float32)
 
+    def views(self, preset: Preset) -> list[tuple[nn.Module, list[int]]]:
+        """For each opinion, the network and the axes to flip."""
+        networks = self.model.networks if preset.ensemble else self.model.networks[-1:]
+        mirror = len(set(map(type, networks))) == 1 if preset.mirror is None else preset.mirror
+        return list(itertools.product(networks, [[], [-1]] if mirror else [[]]))
+
     @torch.inference_mode()
     def __call__(self, volume: Volume, grids: list[Affine], preset: Preset = ONE_PASS) -> Opinions:
-        networks = self.model.networks if preset.ensemble else self.model.networks[-1:]
-        channels = networks[0].settings.input_channels
+        views, last = self.views(preset), self.model.networks[-1]
+        channels = last.settings.input_channels
         # On a CPU, one window at a time stays in the cache and is faster than a batch.
         step = CUDA_BATCH if self.device.type == "cuda" else 1
-        flips: list[list[int]] = [[], [-1]] if preset.mirror else [[]]
-        views = list(itertools.product(networks, flips))
         size = self.model.window.size
         gland = torch.full((len(views), len(grids), *size[::-1]), -torch.inf, device=self.device)
         recognised = torch.empty(gland.shape[:2], device=self.device)
@@ -67,20 +72,21 @@ class Predictor:
                 inputs.append(normalise(values, within[index] & (values > 0), channels))
             windows = torch.stack(inputs).to(self.dtype)
             for view, (network, flip) in reversed(list(enumerate(views))):
-                part = (..., *_worth_seeing(network, gland[-1, batch], within[batch]))
-                output = network(windows[part].flip(flip).contiguous(memory_format=torch.channels_last_3d))
-                gland[view, batch][part] = output.gland[:, 0].flip(flip)
+                z, y, x = _worth_seeing(network, gland[-1, batch], within[batch])
+                shown = windows[..., z, y, x].flip(flip)
+                output = network(shown.contiguous(memory_format=torch.channels_last_3d))
+                gland[view, batch, z, y, x] = output.gland[:, 0].flip(flip)
                 recognised[view, batch] = output.recognised
-        by_the_last = [network is networks[-1] for network, _ in views]
+        by_the_last = [network is last for network, _ in views]
         return Opinions(gland.sigmoid_(), recognised[by_the_last].sigmoid_(), within)
 
 
 def _worth_seeing(network: nn.Module, logits: Tensor, within: Tensor) -> Box:
     """A stacked ResNet is slow, so it is shown only the surroundings of a gland that is already found."""
     if not isinstance(network, StackedResNet):
-        return ()
+        return WHOLE
     found = largest_piece(to_array(((logits > 0) & within).any(dim=0).byte()).view(bool))
-    return network.part_around(bounding_box(found)) if found.any() else ()
+    return network.part_around(bounding_box(found)) if found.any() else WHOLE
 
 
 def _make_ready(network: nn.Module, device: torch.device, dtype: torch.dtype) -> None:

@@ -13,8 +13,8 @@ from prostateseg.inference.prediction import Prediction
 from prostateseg.scans.doubts import has_bare_geometry
 from prostateseg.scans.grids import affine_of, transformed
 
-LEAST_CONFIDENCE = {"mr": 0.893, "trus": 0.86}
-LEAST_MIXED_CONFIDENCE = 0.844
+LEAST_CONFIDENCE = {"mr": 0.893, "trus": 0.849}
+LEAST_MIXED_CONFIDENCE = 0.829
 """Two architectures agree less than one does with itself. `training.calibrate` suggests all three."""
 LEAST_RECOGNISED = 0.5
 """Below this the scan is refused."""
@@ -23,15 +23,17 @@ PLAUSIBLE_ML = (10.0, 200.0)
 
 
 def confidence(prediction: Prediction) -> float:
-    """The Dice expected between two outlines drawn from different opinions.
+    """The Dice expected between two outlines drawn from different opinions, of unlike networks if any.
 
     It falls both where the opinions disagree and where each is unsure.
     """
     opinions = prediction.opinions[:, prediction.within]
     if not opinions.sum():
         return 0.0
-    pairs = list(itertools.combinations(opinions, 2)) or [(opinions[0], opinions[0])]
-    return float(np.mean([np.dot(one, other) for one, other in pairs]) / opinions.sum(axis=1).mean())
+    pairs = list(itertools.combinations(range(len(opinions)), 2)) or [(0, 0)]
+    if prediction.mixed:
+        pairs = [(a, b) for a, b in pairs if prediction.architectures[a] is not prediction.architectures[b]]
+    return float(np.mean([np.dot(opinions[a], opinions[b]) for a, b in pairs]) / opinions.sum(axis=1).mean())
 
 
 def least_confidence(prediction: Prediction, modality: str) -> float:

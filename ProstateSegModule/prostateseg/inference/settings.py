@@ -25,12 +25,13 @@ class Preset:
     ensemble: bool
     """All the model's checkpoints, or only the last."""
     zooms: tuple[float, ...] = (1.0,)
-    mirror: bool = True
+    mirror: bool | None = True
+    """None leaves it out where a second architecture already gives a second opinion."""
 
 
 PRESETS: dict[Quality, Preset] = {
     "fast": Preset(nre=False, ensemble=False),
-    "standard": Preset(nre=True, ensemble=True),
+    "standard": Preset(nre=True, ensemble=True, mirror=None),
     "best": Preset(nre=True, ensemble=True, zooms=(1.0, 0.9, 1.1)),
 }
 

@@ -35,17 +35,16 @@ def sweep(
     axes = nearest_anatomical_axes(volume.affine)
     if model.compass:
         axes = levelled(model.compass, volume, centre, bearings(model.compass, volume, centre)[0].axes)
-    networks = [network for network in model.networks if isinstance(network, SliceUNet)]
-    settings = networks[0].settings
+    settings = next(network.settings for network in model.networks if isinstance(network, SliceUNet))
     pose, window = along_whole_volume(
         volume, find_probe(volume, axes, centre), model.window, 2**settings.levels
     )
     angles = sweep_angles(settings.step_degrees)
     values, within = cut_slices(volume, pose, angles, window)
     outlines = [
-        outline_slices(network, values, within, mirror=mirror)
-        for network in (networks if preset.ensemble else networks[-1:])
-        for mirror in ((False, True) if preset.mirror else (False,))
+        outline_slices(network, values, within, mirror=bool(flip))
+        for network, flip in predictor.views(preset)
+        if isinstance(network, SliceUNet)
     ]
     stacks = torch.stack(outlines)
     grid, size = _box_round(stacks.mean(dim=0) > 0.5, pose, angles, window)
