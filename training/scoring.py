@@ -21,6 +21,8 @@ from training.datasets import Pair
 
 Segmenter = Callable[[Scan], sitk.Image]
 ScoresByModel = Mapping[str, Sequence[Scores]]
+DECIMALS = 4
+"""Of a saved score. The tests see no more, or rounding errors would count as differences."""
 
 
 def with_model(path: Path | None, modality: Modality) -> Segmenter:
@@ -49,7 +51,8 @@ def comparison(scores: ScoresByModel) -> str:
         for column, digits in enumerate(measures.values()):
             figures = (astuple(kind)[column] for kind in (summary.mean, summary.median, summary.worst))
             row.append(" / ".join(f"{figure:.{digits}f}" for figure in figures))
-            differences = np.nan_to_num(values[:, column].clip(max=1e6) - baseline[:, column].clip(max=1e6))
+            ours, theirs = (one[:, column].clip(max=1e6).round(DECIMALS) for one in (values, baseline))
+            differences = np.nan_to_num(ours - theirs).round(DECIMALS)
             row.append(_p_value(differences[differences != 0].tolist()))
         rows.append(row)
     headings = [heading for measure in measures for heading in (measure, "p")]
@@ -65,7 +68,8 @@ def _p_value(differences: list[float]) -> str:
 
 def write_scores(path: Path, pairs: Sequence[Pair], scores: ScoresByModel) -> None:
     rows = [
-        {"model": name, "case": pair.name} | {key: round(value, 4) for key, value in asdict(case).items()}
+        {"model": name, "case": pair.name}
+        | {key: round(value, DECIMALS) for key, value in asdict(case).items()}
         for name, cases in scores.items()
         for pair, case in zip(pairs, cases, strict=True)
     ]

@@ -19,7 +19,7 @@ MOST_NRE_SHIFTS = 64
 
 @dataclass(frozen=True)
 class Preset:
-    """Every preset also runs on the window's mirror image, since confidence needs two opinions."""
+    """Confidence needs two opinions: from the window's mirror image, or from a second architecture."""
 
     nre: bool
     ensemble: bool
