@@ -30,7 +30,7 @@ def test_a_tight_crop_of_mr_that_is_guessed_to_be_ultrasound_gets_the_mr_model(d
     assert dice(result.mask, label) > 0.85
 
 
-@pytest.mark.parametrize("number", ["07", "19", "39", "46"])
+@pytest.mark.parametrize("number", ["07", "14", "19", "33", "39", "46"])
 @pytest.mark.parametrize(("margin_mm", "turn"), [(6, 0), (12, 13), (40, 0)])
 def test_mr_that_is_said_to_be_ultrasound_never_passes_in_silence(data, number, margin_mm, turn):
     image, label = read_case(data, number)
@@ -45,7 +45,7 @@ def test_mr_that_is_said_to_be_ultrasound_never_passes_in_silence(data, number, 
 @pytest.mark.parametrize("seed", range(3))
 def test_unfamiliar_ultrasound_is_not_taken_for_mr(seed):
     result = prostateseg.segment(ultrasound_phantom(seed)[0], modality="trus", quality="fast")
-    assert not result.cautions
+    assert (result.modality, result.cautions) == ("trus", ())
 
 
 def test_a_model_of_the_other_modality_is_marked_for_review(t2):

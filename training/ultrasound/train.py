@@ -45,7 +45,7 @@ def train(
     if not (minutes or (model and model.modality == "trus")):
         raise Refusal("There is no ultrasound network to keep. Give --minutes.")
     left_out, digests = leave_out or [], digests_in(data / "trus")
-    if model:
+    if model and left_out:
         held_out = [pair for pair in digests if pair.patient in left_out]
         for scans in (digests, _digests_of_their_mr(data / "mr-of-trus-cases", held_out)):
             check_unseen(held_out, patients_seen([model], scans), "The model to start from")

@@ -60,7 +60,7 @@ def predict(predictor: Predictor, image: sitk.Image, preset: Preset, factors: tu
     volume = prepare(image, predictor.model.window).to(predictor.device)
     if isinstance(predictor.model.networks[0], SliceUNet):
         opinions, within, grid = sweep(predictor, volume, preset, factors)
-        return _gathered(opinions, to_array(within.byte()).view(bool), grid, 1.0, volume)[0]
+        return _gathered(opinions, to_array(within), grid, 1.0, volume)[0]
     if predictor.model.compass:
         sighting, axes = find_gland_any_way_up(predictor, predictor.model.compass, volume)
     else:
@@ -88,7 +88,7 @@ def _predict_at(
     answers = [predictor(volume, shifted_grids(grid, factors), preset) for grid in grids]
     fine = subdivided(grids[0], factors)
     opinions = interleaved(answers[0].gland, factors)
-    within = to_array(interleaved(answers[0].within[None].byte(), factors)[0]).view(bool)
+    within = to_array(interleaved(answers[0].within[None], factors)[0])
     for grid, answer in zip(grids[1:], answers[1:], strict=True):
         zoomed = [Volume(one, subdivided(grid, factors)) for one in interleaved(answer.gland, factors)]
         opinions = torch.cat([opinions, *(sample(one, fine, within.shape[::-1])[0][None] for one in zoomed)])

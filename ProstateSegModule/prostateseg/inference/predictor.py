@@ -85,7 +85,7 @@ def _worth_seeing(network: nn.Module, logits: Tensor, within: Tensor) -> Box:
     """A stacked ResNet is slow, so it is shown only the surroundings of a gland that is already found."""
     if not isinstance(network, StackedResNet):
         return WHOLE
-    found = largest_piece(to_array(((logits > 0) & within).any(dim=0).byte()).view(bool))
+    found = largest_piece(to_array(((logits > 0) & within).any(dim=0)))
     return network.part_around(bounding_box(found)) if found.any() else WHOLE
 
 

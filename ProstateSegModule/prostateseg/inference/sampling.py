@@ -27,6 +27,8 @@ def to_tensor(array: NDArray[Any]) -> Tensor:
 
 
 def to_array(tensor: Tensor) -> NDArray[Any]:
+    if tensor.dtype == torch.bool:  # older releases of DLPack have no booleans
+        return to_array(tensor.byte()).view(bool)
     return np.from_dlpack(tensor.detach().cpu().contiguous()).copy()
 
 

@@ -122,9 +122,8 @@ def _run(
         prediction = predict(
             predictor, scan.image, preset, factors or (model.nre if preset.nre else (1, 1, 1))
         )
-        if (
-            isinstance(model.networks[-1], StackedResNet) and prediction.gland.any()
-        ):  # it would accept anything
+        # A stacked ResNet would accept anything.
+        if isinstance(model.networks[-1], StackedResNet) and prediction.gland.any():
             prediction = replace(
                 prediction, recognised=recognised_as_mr(prediction, directions_of(prediction.grid))
             )
