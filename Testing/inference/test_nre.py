@@ -12,7 +12,7 @@ from prostateseg.inference.running import predict
 from prostateseg.inference.sampling import TensorImage, normalise, prepare, sample
 from prostateseg.inference.settings import Preset
 from prostateseg.inference.window.locating import find_gland
-from prostateseg.inference.window.nre import interleaved, shifted_grids
+from prostateseg.inference.window.nre import interleaved, shifted_grids, without_ripple
 from prostateseg.networks.dense_resnet import DenseResNetSettings
 from prostateseg.networks.model_file import Model, read_model
 from prostateseg.networks.network import Network, Output
@@ -26,6 +26,21 @@ def test_shifted_samplings_interleave_into_the_finer_grid(factors):
     windows = torch.stack([sample(volume, shifted, size)[0] for shifted in shifted_grids(grid, factors)])
     directly = sample(volume, subdivided(grid, factors), np.multiply(size, factors))[0]
     assert torch.allclose(interleaved(windows[None], factors)[0], directly, atol=1e-4)
+
+
+@pytest.mark.parametrize("factors", [(1, 1, 2), (2, 3, 1), (1, 4, 3)])
+def test_a_bias_of_each_shift_is_averaged_away_and_a_slope_is_kept(factors):
+    z, y, x = torch.meshgrid(*(torch.arange(6.0 * factor) for factor in factors[::-1]), indexing="ij")
+    bias = torch.randn(int(np.prod(factors)), 1, 1, 1, generator=torch.Generator().manual_seed(0))
+    ripple = interleaved((bias - bias.mean()).expand(1, -1, 6, 6, 6), factors)[0]
+    slope, middle = x - 2 * y + 3 * z, np.s_[2:-2, 2:-2, 2:-2]
+    assert torch.allclose(without_ripple(slope + ripple, factors)[middle], slope[middle], atol=1e-4)
+
+
+def test_a_real_apex_is_no_comb(data):
+    gland = prostateseg.segment(data / "trus/images/muregpro_068.nii.gz", modality="trus").prediction.gland
+    one_plane_thick = (gland[1:-1] != gland[:-2]) & (gland[1:-1] != gland[2:])
+    assert one_plane_thick.sum() < 15
 
 
 def test_a_factor_of_one_is_plain_inference(phantom, monkeypatch):

@@ -13,6 +13,7 @@ from prostateseg.anatomy.segmentation import Modality
 from prostateseg.geometry.grids import Affine, Point, shifted, transformed
 from prostateseg.geometry.morphology import bounding_box, largest_piece
 from prostateseg.inference.sampling import TensorImage, to_array
+from prostateseg.inference.window.nre import without_ripple
 from prostateseg.networks.model_file import Comparison
 
 MARGIN_VOXELS = 6
@@ -47,13 +48,14 @@ class Prediction:
         grid: Affine,
         presence: float,
         scan: TensorImage,
+        shifts: tuple[int, ...] = (1, 1, 1),
     ) -> Prediction:
-        """Averaged, and cropped to the largest piece.
+        """Averaged, and cropped to the largest piece. `shifts` are NRE's, along x, y and z.
 
         Where two members are sure and disagree, their mean probability is a flat half, whose outline is
         ragged. Their mean logit still has a slope.
         """
-        probability = to_array(members.logit(SUREST).mean(dim=0).sigmoid_())
+        probability = to_array(without_ripple(members.logit(SUREST).mean(dim=0), shifts).sigmoid_())
         gland = largest_piece((probability > 0.5) & within)
         box = bounding_box(gland if gland.any() else ~gland, MARGIN_VOXELS)
         return cls(

@@ -10,6 +10,7 @@ import itertools
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from prostateseg.geometry.grids import Affine, shifted
@@ -28,3 +29,17 @@ def interleaved(windows: Tensor, factors: Sequence[int]) -> Tensor:
     return by_shift.permute(0, 4, 3, 5, 2, 6, 1).reshape(
         count, z * factors[2], y * factors[1], x * factors[0]
     )
+
+
+def without_ripple(logits: Tensor, factors: Sequence[int]) -> Tensor:
+    """Average interleaved logits, (z, y, x), over one of the window's voxels, which holds each shift once.
+
+    A network favours some shifts over others. Where it is unsure, as at the apex, that would leave a comb.
+    """
+    for factor in factors:
+        if factor > 1:
+            places = torch.arange(logits.shape[-1], device=logits.device)
+            weights = ((factor + 1) / 2 - (places - places[:, None]).abs()).clamp(0, 1)
+            logits = logits @ (weights / weights.sum(dim=0))
+        logits = logits.movedim(-1, 0)
+    return logits

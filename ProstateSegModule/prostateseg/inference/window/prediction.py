@@ -69,4 +69,5 @@ def _predict_at(
         fine,
         (located or answers[0]).presence,
         image,
+        factors,
     )
