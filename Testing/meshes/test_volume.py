@@ -111,7 +111,6 @@ def test_an_experts_outline_gives_sound_tetrahedra_without_netgen(case, data, no
 
 
 def test_netgen_fills_a_surface_that_the_lattice_does_not(gapped, monkeypatch):
-    pytest.importorskip("netgen", reason="It has no build for some releases of Python.")
     monkeypatch.setattr(filling, "delaunay_filled", lambda *_: gapped)
     assert_sound(volume_of(small_gland(), MeshOptions(edge_mm=2)), small_gland())
 

@@ -30,11 +30,7 @@ class NetgenFailed(Exception):
 def netgen_filled(surface: Triangles, size_mm: float, limit_s: float) -> Tetrahedra:
     """The surface passes through pipes, never a file."""
     if importlib.util.find_spec("netgen") is None:
-        raise NetgenFailed(
-            "is not installed. Where it has a build for your Python (there is none yet for 3.15), "
-            "add it with `pip install netgen-mesher`",
-            is_final=True,
-        )
+        raise NetgenFailed("is not installed. Add it with `pip install netgen-mesher`", is_final=True)
     request = io.BytesIO()
     np.savez(request, points=surface.points, faces=surface.faces, size_mm=size_mm, limit_s=limit_s)
     stuck = NetgenFailed(f"did not finish in {limit_s:.0f} s", is_final=True)
