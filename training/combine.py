@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from prostateseg.errors import Refusal
-from prostateseg.networks.model_file import Model, read_model
+from prostateseg.networks.model_file import read_model
 from training.engine.scripts import check_new_model, run_script, write_model
-from training.recipes.fine_tuning import ensemble_of
+from training.recipes.fine_tuning import ensemble_of, task_of
 
 
 def combine(models: list[Path], output: Annotated[Path, typer.Option("--output", "-o")]) -> None:
@@ -16,21 +16,10 @@ def combine(models: list[Path], output: Annotated[Path, typer.Option("--output",
     check_new_model(output)
     members = [read_model(path) for path in models]
     for path, member in zip(models, members, strict=True):
-        if _input(member) != _input(members[0]):
+        if task_of(member) != task_of(members[0]):
             raise Refusal(f"{path} takes another input than {models[0]}. Use recipes that share a window.")
     write_model(ensemble := ensemble_of(members), output)
     print(f"Wrote {output} with {len(ensemble.networks)} checkpoints.")
-
-
-def _input(model: Model) -> tuple[object, ...]:
-    """A slice network's settings also say how the slices are cut."""
-    first = model.locator
-    return (
-        model.modality,
-        model.window,
-        model.labels,
-        first.settings if first.sampling == "slices" else first.settings.input_channels,
-    )
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ from training.engine.recipe import Recipe
 from training.engine.run import train_model
 from training.engine.scripts import Folder, Label, Validation, check_new_model, run_script, write_model
 from training.engine.verdict import FEWEST_PATIENTS
-from training.recipes.fine_tuning import check_same_network, ensemble_of, for_whole_model
+from training.recipes.fine_tuning import check_same_network, ensemble_of, for_whole_model, task_of
 
 DEFAULT_MINUTES = 30.0
 CROSS_VALIDATED = range(FEWEST_PATIENTS, 5 * FEWEST_PATIENTS)
@@ -100,8 +100,10 @@ def train(
         minutes, steps = (None, recipes[0].steps) if recipes[0].steps else (DEFAULT_MINUTES, None)
 
     taught_by = read_model(teacher) if teacher else None
-    if taught_by and any(_task(one) != _task(taught_by) for one in recipes):
-        raise Refusal(f"{teacher} has another modality, window or labels than the recipe. Choose another.")
+    if taught_by and any(task_of(one) != task_of(taught_by) for one in recipes):
+        raise Refusal(
+            f"{teacher} takes another input than the recipe, or outlines something else. Choose another."
+        )
     cases, digests = _checked_cases(pairs, extra, recipes[0], label, modality_named=bool(recipe))
     seen = patients_seen(filter(None, [earlier, taught_by]), digests)
     folds: list[Split] = []
@@ -162,10 +164,6 @@ def train(
     _assess(
         recipes[0], [fold for fold in scored if fold.held_out], models[-1], baseline, digests, label, output
     )
-
-
-def _task(one: Recipe | Model) -> tuple[object, ...]:
-    return one.modality, one.window, one.labels
 
 
 def _few_patients(pairs: list[Pair], seen: set[str]) -> list[Split]:

@@ -11,6 +11,7 @@ from prostateseg.errors import Refusal
 from prostateseg.exports.dicom import write_dicom
 from prostateseg.exports.masks import write_mask
 from prostateseg.inference.predictor import bundled_model_path
+from prostateseg.networks.dense_resnet import DenseResNet
 from prostateseg.networks.model_file import read_model
 from Testing.inference.overlap import dice
 from Testing.scans.dicom_files import write_series
@@ -23,6 +24,7 @@ from training.data.datasets import Pair, find_pairs
 from training.data.leakage import fit_to_score
 from training.data.splits import default_validation, listed
 from training.engine.run import train_model
+from training.engine.scripts import write_model
 
 
 @pytest.fixture
@@ -125,5 +127,8 @@ def test_a_teacher_changes_what_is_learnt_and_its_patients_never_score_the_pupil
     held.write_text(min(set("abc") - set(scored[0])))
     with pytest.raises(Refusal, match="the teacher, has trained on"):
         command.train(folder, tmp_path / "m.safetensors", steps=1, teacher=teacher, validation=held)
-    with pytest.raises(Refusal, match="another modality, window or labels"):
-        command.train(folder, tmp_path / "m.safetensors", steps=1, teacher=bundled_model_path("trus"))
+    other_channels = DenseResNet(replace(TOY.network, input_channels=TOY.network.input_channels % 3 + 1))
+    write_model(replace(read_model(teacher), networks=(other_channels,)), teacher)
+    for unfit in (teacher, bundled_model_path("trus")):
+        with pytest.raises(Refusal, match="another input"):
+            command.train(folder, tmp_path / "m.safetensors", steps=1, teacher=unfit)

@@ -49,7 +49,7 @@ class Recipe:
     average_weights: bool = True
     gradient_checkpointing: bool = False
     split: Literal["validation", "70/15/15"] = "validation"
-    nre: tuple[int, int, int] = (1, 1, 3)
+    nre: tuple[int, int, int] = (1, 1, 2)
     finish: Callable[[Model], Model] | None = None
     """Adds to the trained model what else it needs to run."""
     labels: tuple[str, ...] = (GLAND.name,)

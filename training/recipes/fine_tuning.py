@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from prostateseg.errors import Refusal
 from prostateseg.networks.model_file import Model
+from prostateseg.networks.slice_unet import SliceUNetSettings
 from training.engine.recipe import Recipe
 from training.recipes.mr import MR_PRETRAINED
 from training.recipes.transfer import with_thin_slices
@@ -14,8 +15,12 @@ def for_whole_model(usual: Recipe, earlier: Model) -> tuple[list[Recipe], Model]
     """A recipe for each architecture in the model, whose networks and window they adopt."""
     if earlier.modality != usual.modality:
         return [usual], with_thin_slices(earlier) if usual.modality == "trus" else earlier
-    recipes = [one for one in (MR_PRETRAINED, usual) if earlier.last_like(one.network)] or [usual]
-    return [replace(one, window=earlier.window) for one in recipes], earlier
+    recipes = [
+        replace(one, window=earlier.window, network=alike.settings)
+        for one in (MR_PRETRAINED, usual)
+        if (alike := earlier.last_like(one.network))
+    ]
+    return recipes or [usual], earlier
 
 
 def check_same_network(recipe: Recipe, earlier: Model) -> None:
@@ -25,6 +30,13 @@ def check_same_network(recipe: Recipe, earlier: Model) -> None:
             "The model to start from has another network than the recipe. Leave out --recipe to keep the "
             "model's, or --start-from to train the recipe's."
         )
+
+
+def task_of(one: Recipe | Model) -> tuple[object, ...]:
+    """Equal for networks that can share an input and be averaged. Slices are cut as their settings say."""
+    settings = one.network if isinstance(one, Recipe) else one.locator.settings
+    shown = settings if isinstance(settings, SliceUNetSettings) else settings.input_channels
+    return one.modality, one.window, one.labels, shown
 
 
 def ensemble_of(members: Sequence[Model]) -> Model:

@@ -54,6 +54,7 @@ PAPER = Recipe(
     average_weights=False,
     gradient_checkpointing=True,
     split="70/15/15",
+    nre=(1, 1, 3),
 )
 PAPER_TRUS = replace(PAPER, modality="trus", window=Window((160, 112, 80), (0.75, 0.75, 0.75)), batch_size=2)
 

@@ -21,7 +21,6 @@ TRUS_IN_HEADER_AXES = Recipe(
     DenseResNetSettings(stem_stride=(2, 2, 2)),
     strong_trus,
     batch_size=4,
-    nre=(1, 1, 2),
 )
 """For the public scans, whose headers were corrected. They train the orientation network too."""
 TRUS = replace(TRUS_IN_HEADER_AXES, make_case=make_upright_case, finish=with_bundled_orientation)

@@ -43,7 +43,7 @@ class Model:
     window: Window
     networks: tuple[Network, ...]
     """Checkpoints whose predictions are averaged (section 2.8)."""
-    nre: tuple[int, int, int] = (1, 1, 3)
+    nre: tuple[int, int, int] = (1, 1, 2)
     """The default factors of Neural Resolution Enhancement."""
     recipe: dict[str, Any] = field(default_factory=dict)
     """How it was trained. Never case names or paths, which can identify patients."""
