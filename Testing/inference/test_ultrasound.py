@@ -106,6 +106,12 @@ def test_a_gland_that_runs_past_the_fan_is_flagged(trus, lost, background):
     assert any("cut off" in reason for reason in result.review)
 
 
+def test_a_steppers_even_grey_is_no_edge_but_its_last_frame_is(trus):
+    image, _ = CHANGES["from a stepper, in 1 mm steps"](trus.image, trus.label)
+    assert not any("cut off" in reason for reason in segment(image).review)
+    assert any("cut off" in reason for reason in segment(image[:, :, :-15]).review)
+
+
 def test_a_volume_whose_voxel_size_was_lost_is_flagged(trus):
     bare = sitk.GetImageFromArray(sitk.GetArrayFromImage(trus.image))
     assert any("voxel size" in reason for reason in segment(bare).review)

@@ -18,6 +18,8 @@ BEYOND_MM = np.arange(3.0, 60, 2)
 """Where a blank is looked for: from past the edge's blur to past a bladder, which can be as black."""
 FLAT = {"mr": 0.004, "trus": 0.02}
 """Of the scan's range of values. Far from a coil MR is dim, and an ultrasound's black may be noisy."""
+ABOVE_BACKGROUND = {"mr": np.inf, "trus": 0.15}
+"""How much brighter than the scan's darkest corner a blank can be. A high gain makes urine an even grey."""
 
 
 def is_cut_off(prediction: Prediction) -> bool:
@@ -30,17 +32,13 @@ def is_cut_off(prediction: Prediction) -> bool:
             return True
         if (axis, step) == (1, 1):  # backwards lies the probe, which is blank
             continue
-        if (
-            _spreads_beyond(prediction, planes, axis, step) < FLAT[prediction.modality]
-        ).sum() > BLANK_SHARE * largest:
+        if _blank_lines(prediction, planes, axis, step) > BLANK_SHARE * largest:
             return True
     return False
 
 
-def _spreads_beyond(
-    prediction: Prediction, planes: NDArray[np.bool_], axis: int, step: int
-) -> NDArray[np.float32]:
-    """The range of the values on each line through `planes` once it leaves the gland, if the scan goes on."""
+def _blank_lines(prediction: Prediction, planes: NDArray[np.bool_], axis: int, step: int) -> int:
+    """How many lines through `planes` show nothing once they leave the gland, though the scan goes on."""
     lines = np.argwhere(planes.any(axis=0))
     from_end = planes[::-1].argmax(axis=0)[tuple(lines.T)]
     exits = np.insert(lines, axis, len(planes) - 1 - from_end if step > 0 else from_end, axis=1)
@@ -49,6 +47,9 @@ def _spreads_beyond(
     indices = transformed(to_scan, transformed(prediction.grid, exits[:, ::-1]) + onwards).round().astype(int)
     nearest = indices.clip(0, prediction.scan.size - 1)
     shown = (indices == nearest).all(axis=-1)
-    values = np.from_dlpack(prediction.scan.voxels).T[tuple(np.moveaxis(nearest, -1, 0))]
-    spread = values.max(axis=0, where=shown, initial=0) - values.min(axis=0, where=shown, initial=np.inf)
-    return np.asarray(spread[shown.sum(axis=0) > 2])
+    voxels = np.from_dlpack(prediction.scan.voxels)
+    values = voxels.T[tuple(np.moveaxis(nearest, -1, 0))]
+    brightest = values.max(axis=0, where=shown, initial=0)
+    is_flat = brightest - values.min(axis=0, where=shown, initial=np.inf) < FLAT[prediction.modality]
+    is_dark = brightest < voxels[np.ix_(*[[0, -1]] * 3)].min() + ABOVE_BACKGROUND[prediction.modality]
+    return int((is_flat & is_dark & (shown.sum(axis=0) > 2)).sum())
