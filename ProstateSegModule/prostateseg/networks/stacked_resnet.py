@@ -20,7 +20,7 @@ from prostateseg.networks.network import Network, Output
 
 ENCODER_WIDTHS = (64, 128, 256)
 ENCODER_STRIDE = 16
-CONTEXT = (3, 13, 13)
+CONTEXT = (2, 13, 13)
 """Voxels along z, y and x. What lies further from the gland hardly changes its outline."""
 
 
