@@ -1,5 +1,6 @@
 """The bundled model trained on these scans, so the tests are of behaviour and measure no accuracy."""
 
+import itertools
 from types import SimpleNamespace
 
 import numpy as np
@@ -93,8 +94,13 @@ def test_a_gland_that_runs_past_the_edge_is_outlined_up_to_it_and_flagged(trus):
     assert any("cut off" in reason for reason in result.review)
 
 
-@pytest.mark.parametrize("lost", ["sweep", "both sides", "depth", "frames"])
-@pytest.mark.parametrize("background", [0, 12])
+@pytest.mark.parametrize(
+    ("lost", "background"),
+    [
+        *itertools.product(["sweep", "both sides", "depth", "frames"], [0, 12]),
+        *[("sweep", 60), ("frames", 128), ("depth", 255)],
+    ],
+)
 def test_a_gland_that_runs_past_the_fan_is_flagged(trus, lost, background):
     voxels, gland = sitk.GetArrayFromImage(trus.image), sitk.GetArrayViewFromImage(trus.label) > 0
     z, y, x = np.indices(voxels.shape)

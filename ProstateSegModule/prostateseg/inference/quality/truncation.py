@@ -18,8 +18,8 @@ BEYOND_MM = np.arange(3.0, 60, 2)
 """Where a blank is looked for: from past the edge's blur to past a bladder, which can be as black."""
 FLAT = {"mr": 0.004, "trus": 0.02}
 """Of the scan's range of values. Far from a coil MR is dim, and an ultrasound's black may be noisy."""
-ABOVE_BACKGROUND = {"mr": np.inf, "trus": 0.15}
-"""How much brighter than the scan's darkest corner a blank can be. A high gain makes urine an even grey."""
+BLACK, GREY = 0.05, 0.3
+"""Of that range too."""
 
 
 def is_cut_off(prediction: Prediction) -> bool:
@@ -51,5 +51,12 @@ def _blank_lines(prediction: Prediction, planes: NDArray[np.bool_], axis: int, s
     values = voxels.T[tuple(np.moveaxis(nearest, -1, 0))]
     brightest = values.max(axis=0, where=shown, initial=0)
     is_flat = brightest - values.min(axis=0, where=shown, initial=np.inf) < FLAT[prediction.modality]
-    is_dark = brightest < voxels[np.ix_(*[[0, -1]] * 3)].min() + ABOVE_BACKGROUND[prediction.modality]
-    return int((is_flat & is_dark & (shown.sum(axis=0) > 2)).sum())
+    is_blank = is_flat & (shown.sum(axis=0) > 2)
+    if prediction.modality == "trus" and (brightest[is_blank] > GREY).any():
+        is_blank &= (brightest < GREY) | (brightest > _weakest_echo(voxels) + FLAT["trus"])
+    return int(is_blank.sum())
+
+
+def _weakest_echo(voxels: NDArray[np.float32]) -> float:
+    """A high gain lifts urine and shadows to an even grey. Unlike a grey blank, no tissue is darker."""
+    return float(np.percentile(voxels[voxels > BLACK], 6))
