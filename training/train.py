@@ -94,6 +94,8 @@ def train(
             recipes, earlier = for_whole_model(recipes[0], earlier)
         else:
             check_same_network(recipes[0], earlier)
+        if (count := len(earlier.networks)) > len(recipes):
+            announce(f"Of its {count} networks, only the last of each architecture that is trained is kept.")
     share = FINE_TUNING_RATE if start_from == "bundled" else 1
     recipes = [replace(one, learning_rate=learning_rate or one.learning_rate * share) for one in recipes]
     if minutes is None and steps is None:

@@ -1,8 +1,13 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from prostateseg.evaluation.metrics import Scores
+from prostateseg.evaluation.metrics import MISSED, Scores, compare
+from prostateseg.inference.predictor import bundled_model_path
 from prostateseg.networks.model_file import read_model
+from prostateseg.scans.reading import scan_from_image
 from Testing.training.test_run import TOY
 from training import train as command
 from training.data.checks import read_pairs
@@ -10,6 +15,7 @@ from training.data.datasets import find_pairs
 from training.engine import assessment
 from training.engine.calibration import Trial
 from training.engine.run import train_model
+from training.engine.scoring import with_model
 from training.engine.scripts import write_model
 from training.engine.verdict import verdict
 
@@ -25,7 +31,27 @@ from training.engine.verdict import verdict
     ],
 )
 def test_the_verdict_needs_a_gain_that_chance_does_not_explain(patients, gains, expected):
-    assert verdict(list(patients), gains, "the old one").startswith(f"Verdict: {expected}")
+    old = np.full(len(gains), 0.9)
+    assert verdict(list(patients), old + gains, old, "the old one").startswith(f"Verdict: {expected}")
+
+
+def test_labels_that_are_the_old_models_own_outlines_do_not_make_the_new_one_worse():
+    new, old = [0.95, 0.96, 0.94, 0.95, 0.96, 0.95], [1, 0.99, 0.98, 1, 0.95, 0.99]
+    assert verdict(list("abcdef"), new, old, "the old one").startswith("Verdict: these scans cannot tell")
+
+
+def test_many_scans_that_show_no_difference_are_not_answered_with_add_scans():
+    old = np.full(200, 0.9)
+    said = verdict(list(map(str, range(200))), old + np.tile([0.01, -0.01], 100), old, "the old one")
+    assert "too small to matter" in said and "add scans" not in said
+
+
+def test_a_scan_that_a_model_would_refuse_scores_nothing(phantom, tmp_path):
+    model, scan = read_model(bundled_model_path("mr")), scan_from_image(phantom.image)
+    model.locator.presence_head.bias.data -= 60
+    write_model(replace(model, networks=(model.locator,)), path := tmp_path / "refusing.safetensors")
+    assert compare(with_model(None, "mr")(scan), phantom.mask).dice > 0.8
+    assert compare(with_model(path, "mr")(scan), phantom.mask) == MISSED
 
 
 def test_few_scans_are_cross_validated_and_then_all_train_a_calibrated_model(

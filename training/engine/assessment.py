@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from prostateseg.evaluation.metrics import Scores
+from prostateseg.evaluation.metrics import MISSED, Scores
 from prostateseg.inference.settings import Quality
 from prostateseg.networks.model_file import Comparison, Model
 from training.data.checks import read_pairs
@@ -57,6 +57,9 @@ def assess(
     write_scores(scores_file, pairs, scores)
     how = f"scans, cross-validated in {len(folds)} folds" if folds[1:] else "held-out scans"
     print(f"\nOn {len(pairs)} {how} (by case in {scores_file}):\n\n{comparison(scores)}\n")
+    for name, cases in scores.items():
+        if missed := cases.count(MISSED):
+            print(f"{name} finds no prostate in {missed} of them, which score 0.")
     thresholds = {
         so_far[0].comparison: least for so_far in tried.values() if (least := best_threshold(so_far))
     }
@@ -66,6 +69,6 @@ def assess(
         else "Its review is not calibrated: that takes more scans, or better outlines."
     )
     if baseline:
-        gains = [new.dice - old.dice for new, old in zip(*scores.values(), strict=True)]
-        print(verdict([pair.patient for pair in pairs], gains, f"the {baseline.name} model"))
+        new, old = ([case.dice for case in cases] for cases in scores.values())
+        print(verdict([pair.patient for pair in pairs], new, old, f"the {baseline.name} model"))
     return thresholds

@@ -41,7 +41,7 @@ def trials(outlined: Outlined, model: Path, quality: Quality, copies: int, seed:
         np.array(image.GetSpacing()[::-1]), np.argwhere(gland).mean(axis=0), voxels[gland].mean()
     )
     for copy in range(copies):
-        degrade = DEGRADATIONS[copy % len(DEGRADATIONS)]
+        degrade = DEGRADATIONS[(seed + copy) % len(DEGRADATIONS)]
         strength = round((copy + random.random()) / copies, 3)
         degraded = image_on(degrade(voxels, anatomy, strength, random).astype(np.float32), affine_of(image))
         result = prostateseg.segment(

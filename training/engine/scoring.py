@@ -16,6 +16,7 @@ from prostateseg.evaluation.metrics import Scores, compare
 from prostateseg.evaluation.study import spread
 from prostateseg.files.markdown import markdown_table
 from prostateseg.files.summary import write_summary
+from prostateseg.inference.quality.review import shows_a_gland
 from prostateseg.scans.scan import Scan
 from training.data.checks import read_pairs
 from training.data.datasets import Pair
@@ -27,8 +28,13 @@ DECIMALS = 4
 
 
 def with_model(path: Path | None, modality: Modality) -> Segmenter:
-    """None is the bundled model. Forced, so that a scan that would be refused counts against the model."""
-    return lambda scan: prostateseg.segment(scan, model=path, modality=modality, force=True).mask
+    """None is the bundled model. A scan in which it sees no prostate is refused in use, so it scores 0."""
+
+    def segmenter(scan: Scan) -> sitk.Image:
+        result = prostateseg.segment(scan, model=path, modality=modality, force=True)
+        return result.mask * int(shows_a_gland(result.prediction))
+
+    return segmenter
 
 
 def score(

@@ -53,7 +53,9 @@ def assess_zones(
         ours, theirs = np.mean(
             [[[one.dice for one in row] for row in rows.values()] for rows in scores.values()], 0
         )
-        print(verdict([pair.patient for pair in pairs], list(ours - theirs), f"the {baseline.name} model"))
+        print(
+            verdict([pair.patient for pair in pairs], list(ours), list(theirs), f"the {baseline.name} model")
+        )
     return {}
 
 
