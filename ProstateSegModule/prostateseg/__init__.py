@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from prostateseg.jobs.refining import refine
     from prostateseg.jobs.zoning import zones
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 __all__ = ["measure", "mesh", "refine", "register", "segment", "zones"]
 
 _HOMES = {
