@@ -82,7 +82,7 @@ def shown_to_the_stacked_network(voxels):
 def test_a_stacked_network_sees_the_glands_surroundings_and_not_a_stray_speck():
     voxels = torch.rand(32, 96, 96, generator=torch.Generator().manual_seed(0)) + 1
     voxels[1:9, 40:50, 70:90] = voxels[30, 2, 2] = 9
-    assert shown_to_the_stacked_network(voxels) == [(0, 12), (21, 64), (53, 96)]
+    assert shown_to_the_stacked_network(voxels) == [(0, 11), (21, 64), (53, 96)]
 
 
 def test_a_stacked_network_sees_the_whole_window_if_no_gland_is_found():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,6 +58,6 @@ def _blank_lines(prediction: Prediction, planes: NDArray[np.bool_], axis: int, s
     return int(is_blank.sum())
 
 
-def _weakest_echo(voxels: NDArray[np.float32]) -> float:
+def _weakest_echo(voxels: NDArray[Any]) -> float:
     """A high gain lifts urine and shadows to an even grey. Unlike a grey blank, no tissue is darker."""
     return float(np.percentile(voxels[voxels > BLACK], 6))
