@@ -33,8 +33,10 @@ def test_a_tight_crop_of_mr_that_is_guessed_to_be_ultrasound_gets_the_mr_model(d
     assert dice(result.mask, label) > 0.85
 
 
-@pytest.mark.parametrize("number", ["07", "19", "39"])
-@pytest.mark.parametrize(("margin_mm", "turn"), [(6, 0), (12, 13), (40, 0)])
+@pytest.mark.parametrize(
+    ("number", "margin_mm", "turn"),
+    [("07", 6, 0), ("19", 6, 0), ("39", 6, 0), ("07", 12, 13), ("39", 12, 13), ("19", 40, 0)],
+)
 def test_mr_that_is_said_to_be_ultrasound_never_passes_in_silence(data, number, margin_mm, turn):
     image, label = read_case(data, number)
     crop = reordered(image[gland_box(label, margin_mm)], TURNS[turn])

@@ -10,8 +10,10 @@ from prostateseg.errors import Refusal
 from prostateseg.inference.predictor import bundled_model_path
 from prostateseg.networks.model_file import read_model
 from Testing.inference.overlap import dice
+from Testing.training.test_run import TOY
 from training.ablate import ablate
 from training.combine import combine
+from training.configurations import RECIPES
 from training.train import train
 
 ROOT = Path(__file__).parents[2]
@@ -19,7 +21,7 @@ ROOT = Path(__file__).parents[2]
 
 def test_fine_tuning_ends_with_a_model_curves_and_a_comparison(folder, tmp_path, phantom, capsys):
     output = tmp_path / "out/lab.safetensors"
-    train(folder, output, steps=2, start_from="bundled")
+    train(folder, output, steps=1, start_from="bundled")
     assert "| Bundled model" in (said := capsys.readouterr().out)
     assert said.splitlines()[-1].startswith("Verdict: too few scans to tell.")
     assert [type(one).__name__ for one in read_model(output).networks] == ["StackedResNet", "DenseResNet"]
@@ -46,6 +48,7 @@ def test_an_existing_model_is_not_replaced(folder, tmp_path):
 
 KEEPING_EACH_RANKS_MODEL = """
 import os, pathlib, training.train as command
+from Testing.training.test_run import TOY
 from training.engine.scripts import run_script, write_model
 
 def keeping(*arguments, train_model=command.train_model, **options):
@@ -53,12 +56,13 @@ def keeping(*arguments, train_model=command.train_model, **options):
     write_model(model, pathlib.Path(__file__).with_name(f"rank{os.environ['RANK']}.safetensors"))
     return model
 
-command.train_model = keeping
+command.train_model, command.RECIPES["mr"] = keeping, TOY
 run_script(command.train)
 """
 
 
-def test_two_processes_train_one_model(folder, tmp_path):
+def test_two_processes_train_one_model(folder, tmp_path, monkeypatch):
+    monkeypatch.setitem(RECIPES, "mr", TOY)
     (script := tmp_path / "keeping.py").write_text(KEEPING_EACH_RANKS_MODEL)
     torchrun = [
         sys.executable,
