@@ -7,7 +7,7 @@ import SimpleITK as sitk
 import prostateseg
 from prostateseg.inference.prediction import Prediction
 from prostateseg.inference.quality.review import confidence
-from Testing.inference.overlap import gland_box, read_case, with_voxels
+from Testing.inference.overlap import dice, gland_box, read_case, with_voxels
 
 
 def test_a_gland_cut_off_by_the_scan_is_named(t2):
@@ -34,7 +34,8 @@ def test_the_least_certain_validation_patient_is_not_flagged_at_any_quality(data
 
 
 def test_one_threshold_suits_a_mixed_ensemble_with_or_without_mirrors_and_zooms(t2):
-    standard, best = (prostateseg.segment(t2.image, quality=quality) for quality in ("standard", "best"))
+    standard, best = t2.result, prostateseg.segment(t2.image, quality="best")
+    assert dice(best.mask, standard.mask) > 0.95
     dense, stacked = standard.prediction.architectures
     assert best.prediction.architectures == (dense, dense, stacked, stacked) * 3
     assert len(best.prediction.members) == 12

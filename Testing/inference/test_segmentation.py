@@ -110,9 +110,8 @@ def test_a_bad_setting_is_quoted_back(phantom, setting):
     assert repr(*setting.values()) in str(refusal.value)
 
 
-@pytest.mark.parametrize("quality", ["fast", "best"])
-def test_every_quality_finds_the_same_gland(t2, quality):
-    assert dice(prostateseg.segment(t2.image, quality=quality).mask, t2.result.mask) > 0.95
+def test_the_fast_quality_finds_the_same_gland(t2):
+    assert dice(prostateseg.segment(t2.image, quality="fast").mask, t2.result.mask) > 0.95
 
 
 @pytest.mark.parametrize(
