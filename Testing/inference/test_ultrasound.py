@@ -1,5 +1,6 @@
 """The bundled model trained on these scans, so the tests are of behaviour and measure no accuracy."""
 
+import itertools
 from types import SimpleNamespace
 
 import numpy as np
@@ -96,7 +97,7 @@ def test_a_gland_that_runs_past_the_edge_is_outlined_up_to_it_and_flagged(trus):
 @pytest.mark.parametrize(
     ("lost", "background"),
     [
-        *[("sweep", 0), ("both sides", 12), ("depth", 12), ("frames", 0)],
+        *itertools.product(["sweep", "both sides", "depth", "frames"], [0, 12]),
         *[("sweep", 60), ("frames", 128), ("depth", 255)],
     ],
 )
